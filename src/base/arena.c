@@ -1,0 +1,227 @@
+#include "base/arena.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define CACHE_LINE 64
+#define HUGE_PAGE_THRESHOLD ((size_t) 4 << 20)
+
+/* Precedes each allocation. A job's blocks form one list. */
+typedef struct Block
+{
+	struct Block *previous;
+	struct Block *next;
+	size_t size; /* with this header */
+	uint64_t arena;
+} Block;
+
+/* Guards every job's list and figures. Hot loops do not allocate, so one lock is enough. */
+static pthread_mutex_t books = PTHREAD_MUTEX_INITIALIZER;
+
+static void
+link_block(Job *job, Block *block)
+{
+	pthread_mutex_lock(&books);
+	block->previous = NULL;
+	block->next = job->blocks;
+	if (block->next)
+		block->next->previous = block;
+	job->blocks = block;
+	pthread_mutex_unlock(&books);
+}
+
+static void
+unlink_block(Job *job, Block *block)
+{
+	pthread_mutex_lock(&books);
+	if (block->previous)
+		block->previous->next = block->next;
+	else
+		job->blocks = block->next;
+	if (block->next)
+		block->next->previous = block->previous;
+	pthread_mutex_unlock(&books);
+}
+
+static bool
+fits(Job *job, double bytes)
+{
+	double total = (double) job->memory_used + bytes;
+
+	if (total <= (double) job->memory_limit)
+		return true;
+	job->memory_needed = total;
+	return job_fail(job, JOB_OVER_BUDGET);
+}
+
+static bool
+charge(Job *job, size_t old_size, size_t new_size)
+{
+	pthread_mutex_lock(&books);
+	bool granted = new_size <= old_size || fits(job, (double) (new_size - old_size));
+
+	if (granted)
+	{
+		job->memory_used += new_size - old_size;
+		job->memory_peak = GREATER(job->memory_peak, job->memory_used);
+	}
+	pthread_mutex_unlock(&books);
+	return granted;
+}
+
+/* Huge pages make large blocks several times cheaper to touch first, and to free on a cancel. */
+static void
+advise_huge_pages(Block *block)
+{
+#ifdef MADV_HUGEPAGE
+	if (block->size >= HUGE_PAGE_THRESHOLD)
+	{
+		size_t offset = (uintptr_t) block % (size_t) sysconf(_SC_PAGESIZE);
+
+		madvise((char *) block - offset, block->size + offset, MADV_HUGEPAGE);
+	}
+#endif
+}
+
+static Block *
+obtain(Job *job, Block *old, size_t size, bool zeroed)
+{
+	if (!job->reallocate)
+		return zeroed ? calloc(1, size) : realloc(old, size);
+
+	Block *block = job->reallocate(job->host, old, size);
+
+	return block && zeroed ? memset(block, 0, size) : block;
+}
+
+static void
+release(Job *job, Block *block)
+{
+	unlink_block(job, block);
+	charge(job, block->size, 0);
+	if (job->reallocate)
+		job->reallocate(job->host, block, 0);
+	else
+		free(block);
+}
+
+Arena
+arena_open(Job *job)
+{
+	return (Arena){job, ++job->n_arenas};
+}
+
+bool
+arena_close(Arena arena)
+{
+	for (Block *block = arena.job->blocks, *next; block; block = next)
+	{
+		next = block->next;
+		if (block->arena == arena.id)
+			release(arena.job, block);
+	}
+	return job_ok(arena.job);
+}
+
+void
+arena_close_all(Job *job)
+{
+	for (Block *block = job->blocks, *next; block; block = next)
+	{
+		next = block->next;
+		release(job, block);
+	}
+}
+
+static void *
+allocate(Arena arena, void *memory, size_t count, size_t size, bool zeroed)
+{
+	Job *job = arena.job;
+	Block *old = memory ? (Block *) memory - 1 : NULL;
+	size_t old_size = old ? old->size : 0;
+	size_t new_size = LESSER(multiply_saturating(count, size), SIZE_MAX / 2) + sizeof(Block);
+
+	if (!job_ok(job) || !charge(job, old_size, new_size))
+		return NULL;
+	if (old)
+		unlink_block(job, old);
+
+	Block *block = obtain(job, old, new_size, zeroed);
+
+	if (!block)
+	{
+		if (old)
+			link_block(job, old);
+		charge(job, new_size, old_size);
+		job_fail(job, JOB_OUT_OF_MEMORY);
+		return NULL;
+	}
+	block->size = new_size;
+	block->arena = arena.id;
+	link_block(job, block);
+	advise_huge_pages(block);
+	return block + 1;
+}
+
+void *
+arena_alloc(Arena arena, size_t count, size_t size)
+{
+	return allocate(arena, NULL, count, size, true);
+}
+
+void *
+arena_resize(Arena arena, void *memory, size_t count, size_t size)
+{
+	return allocate(arena, memory, count, size, false);
+}
+
+void *
+arena_alloc_aligned(Arena arena, size_t count, size_t size)
+{
+	char *memory = arena_resize(arena, NULL, count + divide_up(CACHE_LINE, size), size);
+
+	return memory ? memory + (-(uintptr_t) memory % CACHE_LINE) : NULL;
+}
+
+void *
+arena_grow(Arena arena, void *memory, size_t *capacity, size_t needed, size_t size)
+{
+	/* Spare room counts against the budget, so large arrays grow in smaller steps. */
+	size_t step = *capacity * size < HUGE_PAGE_THRESHOLD / 16 ? *capacity : *capacity / 4;
+	size_t wanted = GREATER(needed, GREATER(*capacity + step, 4));
+	void *grown = allocate(arena, memory, wanted, size, !memory);
+
+	if (!grown)
+		return memory;
+	*capacity = wanted;
+	return grown;
+}
+
+void
+arena_free(Arena arena, void *memory)
+{
+	if (memory)
+		release(arena.job, (Block *) memory - 1);
+}
+
+size_t
+memory_left(Job *job)
+{
+	pthread_mutex_lock(&books);
+	size_t left = job->memory_limit - LESSER(job->memory_used, job->memory_limit);
+
+	pthread_mutex_unlock(&books);
+	return left;
+}
+
+bool
+memory_require(Job *job, double bytes)
+{
+	pthread_mutex_lock(&books);
+	bool granted = fits(job, bytes);
+
+	pthread_mutex_unlock(&books);
+	return granted;
+}

@@ -1,0 +1,83 @@
+/* Bit counting, hashing and arithmetic that cannot wrap. */
+#ifndef FPGAML_BITS_H
+#define FPGAML_BITS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define BIT(i) (UINT64_C(1) << (i))
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* Runs the statement with i at each set bit of the word, lowest first. */
+#define FOR_EACH_BIT(i, word)                                                                      \
+	for (uint64_t i##_rest = (word), i = 0; i##_rest && (i = lowest_bit(i##_rest), true);          \
+		 i##_rest &= i##_rest - 1)
+
+static inline int
+count_bits(uint64_t word)
+{
+	return __builtin_popcountll(word);
+}
+
+static inline int
+lowest_bit(uint64_t word)
+{
+	return __builtin_ctzll(word);
+}
+
+/* How many bits it takes to write the number. */
+static inline int
+bit_length(uint64_t number)
+{
+	return number ? 64 - __builtin_clzll(number) : 0;
+}
+
+static inline uint64_t
+low_bits(int count)
+{
+	return count >= 64 ? UINT64_MAX : BIT(count) - 1;
+}
+
+static inline size_t
+divide_up(size_t number, size_t divisor)
+{
+	return (number + divisor - 1) / divisor;
+}
+
+static inline size_t
+round_up(size_t number, size_t multiple)
+{
+	return divide_up(number, multiple) * multiple;
+}
+
+static inline uint64_t
+multiply_saturating(uint64_t a, uint64_t b)
+{
+	uint64_t product;
+
+	return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
+}
+
+/* SplitMix64's finalizer: each input bit reaches each output bit. */
+static inline uint64_t
+mix_bits(uint64_t x)
+{
+	x = (x ^ (x >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+	x = (x ^ (x >> 27)) * UINT64_C(0x94d049bb133111eb);
+	return x ^ (x >> 31);
+}
+
+/* A number below the bound, from a generator that repeats on every platform. */
+static inline uint32_t
+random_below(uint64_t *state, uint32_t bound)
+{
+	*state += GOLDEN_RATIO;
+	return (uint32_t) (((mix_bits(*state) >> 32) * bound) >> 32);
+}
+
+#endif

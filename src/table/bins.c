@@ -1,0 +1,135 @@
+/*
+ * Coarse bins invent arcs: with five of them, a Gaussian chain x -> y -> z gains a false x -> z
+ * from 20,000 rows on. So the default count grows with the fourth root of the rows. Cutting at
+ * evenly spaced normal scores, not at equal shares, keeps the tails apart, where faults live.
+ */
+#include "table/bins.h"
+
+#include <math.h>
+
+#include "base/sort.h"
+
+#define MIN_DEFAULT_BINS 5
+#define MAX_DEFAULT_BINS 33
+
+static int
+default_bin_count(uint64_t weight)
+{
+	double count = round(0.7 * sqrt(sqrt((double) weight)));
+
+	return (int) LESSER(GREATER(count, MIN_DEFAULT_BINS), MAX_DEFAULT_BINS);
+}
+
+/* The share of the weight that should lie below this cut. */
+static double
+share_below(int cut, int n_bins, bool equal_shares)
+{
+	if (equal_shares)
+		return (double) (cut + 1) / n_bins;
+
+	double z = 1.645 + 0.05 * (n_bins - MIN_DEFAULT_BINS);
+
+	return erfc((z - 2 * z * cut / (n_bins - 2)) / M_SQRT2) / 2;
+}
+
+static int
+compare_cells(const void *context, uint32_t a, uint32_t b)
+{
+	const Range *ranges = context;
+
+	return COMPARE(number_sort_key(ranges[a].least), number_sort_key(ranges[b].least));
+}
+
+/*
+ * Marks the cells that begin a bin. A percentile falls inside a cell, so the cut goes to its nearer
+ * edge, but never to an end of the column, where it would part nothing.
+ */
+static void
+mark_percentiles(const uint64_t *weights, size_t count, int n_bins, bool equal_shares,
+				 bool *begins_bin)
+{
+	uint64_t total = 0, below = 0;
+	size_t cell = 0;
+
+	for (size_t i = 0; i < count; i++)
+		total += weights[i];
+	for (int cut = 0; cut < n_bins - 1 && count > 1; cut++)
+	{
+		double target = share_below(cut, n_bins, equal_shares) * (double) total;
+
+		while (cell + 1 < count && (double) (below + weights[cell]) <= target)
+			below += weights[cell++];
+
+		size_t edge = cell + (target - (double) below > (double) weights[cell] / 2);
+
+		begins_bin[LESSER(GREATER(edge, 1), count - 1)] = true;
+	}
+}
+
+bool
+bins_choose(Arena arena, const Grid *grid, const uint64_t *weights, int n_bins, Bins *bins)
+{
+	*bins = (Bins){.cuts = grid->cuts, .single_value_bin = -1};
+	if (grid->cuts.count > 0 || n_bins == 1)
+		return true;
+
+	Arena scratch = arena_open(arena.job);
+	size_t n_cells = grid->cells.count, count = 0, dominant = SIZE_MAX;
+	uint32_t *cells = NEW_ARRAY(scratch, uint32_t, n_cells);
+	uint64_t *sorted_weights = NEW_ARRAY(scratch, uint64_t, n_cells);
+	bool *begins_bin = NEW_ARRAY(scratch, bool, n_cells + 1);
+	uint64_t total = 0;
+
+	if (!begins_bin || !sort_indices(arena.job, cells, n_cells, compare_cells, grid->ranges))
+		return false;
+	for (size_t i = 0; i < n_cells; i++)
+		if (weights[cells[i]] > 0 && !isnan(grid->ranges[cells[i]].least))
+		{
+			total += sorted_weights[count] = weights[cells[i]];
+			cells[count++] = cells[i];
+		}
+
+	/* A dominant value would swallow most percentiles, so they are taken of the others. */
+	for (size_t i = 0; i < count; i++)
+		if (sorted_weights[i] > total / 2)
+			dominant = i;
+
+	int wanted = n_bins > 0 ? n_bins : default_bin_count(total);
+
+	if (dominant != SIZE_MAX)
+	{
+		if (n_bins > 0)
+			wanted -= dominant > 0 && dominant + 1 < count ? 2 : 1;
+		else
+			wanted = default_bin_count(total - sorted_weights[dominant]);
+		sorted_weights[dominant] = 0;
+		begins_bin[dominant] = true;
+		begins_bin[dominant + 1] = wanted > 0;
+	}
+	mark_percentiles(sorted_weights, count, wanted, n_bins > 0, begins_bin);
+
+	double *points = NEW_ARRAY(arena, double, GREATER(wanted, 0) + 2);
+
+	if (!points)
+		return false;
+	bins->cuts.points = points;
+	for (size_t i = 0; i < count; i++)
+	{
+		Range range = grid->ranges[cells[i]];
+
+		if (i > 0 && begins_bin[i])
+			points[bins->cuts.count++] = range.least;
+		if (i == dominant && begins_bin[i + 1] && range.least == range.greatest)
+		{
+			bins->single_value_bin = bins->cuts.count;
+			bins->single_value = range.least;
+		}
+	}
+	return arena_close(scratch);
+}
+
+int
+bins_find(const Bins *bins, double number)
+{
+	return isnan(number) ? bins->cuts.count + 1 : bin_of(bins->cuts, number);
+}

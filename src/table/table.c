@@ -1,0 +1,227 @@
+#include "table/table.h"
+
+#include <string.h>
+
+#include "base/sort.h"
+#include "base/threads.h"
+
+#define ROWS_PER_TASK 2048
+
+typedef struct Packing
+{
+	const TableSource *source;
+	const Column *columns;
+	uint64_t *words;
+} Packing;
+
+static int
+lay_out(const TableSource *source, Column *columns)
+{
+	int word = 0, free_bits = 64;
+
+	for (int c = 0; c < source->n_columns; c++)
+	{
+		const ColumnSource *column = &source->columns[c];
+		int bits = bit_length(GREATER(column->n_states, 2) - 1);
+
+		if (bits > free_bits)
+		{
+			word++;
+			free_bits = 64;
+		}
+		free_bits -= bits;
+		columns[c] =
+			(Column){column->n_states, column->null_state, word, free_bits, low_bits(bits)};
+	}
+	return word + 1;
+}
+
+static void
+pack_rows(void *context, size_t task, int worker)
+{
+	const Packing *packing = context;
+	const TableSource *source = packing->source;
+	size_t start = task * ROWS_PER_TASK, end = LESSER(start + ROWS_PER_TASK, source->n_rows);
+
+	for (int c = 0; c < source->n_columns; c++)
+	{
+		Codes codes = *source->columns[c].codes;
+		const uint32_t *states = source->columns[c].states;
+		int shift = packing->columns[c].shift;
+		uint64_t *words = packing->words + packing->columns[c].word * source->n_rows;
+
+		for (size_t row = start; row < end; row++)
+			words[row] |= (uint64_t) states[codes_get(&codes, row)] << shift;
+	}
+}
+
+/* Rows of one word and weight 1 are their own sort keys. */
+static bool
+merge_plain_rows(Arena arena, Table *table)
+{
+	uint64_t *words = table->words;
+	uint64_t *spare = NEW_ARRAY(arena, uint64_t, table->n_rows);
+	size_t n_distinct = 0;
+
+	if (!spare ||
+		!sort_keys(arena.job, (KeyedItems){words, NULL}, (KeyedItems){spare, NULL}, table->n_rows))
+		return false;
+	for (size_t row = 0; row < table->n_rows && job_poll_at(arena.job, row); row++)
+	{
+		if (n_distinct == 0 || words[row] != words[n_distinct - 1])
+		{
+			spare[n_distinct] = 0;
+			words[n_distinct++] = words[row];
+		}
+		spare[n_distinct - 1]++;
+	}
+	table->total_weight = table->n_rows;
+	table->n_rows = n_distinct;
+	table->weights = arena_resize(arena, spare, n_distinct, sizeof(uint64_t));
+	return job_ok(arena.job);
+}
+
+/* Sorts row numbers a word at a time, and marks where a new row begins. */
+static bool
+sort_rows(Job *job, const Table *table, uint32_t *order, size_t count, bool *begins_run)
+{
+	Arena scratch = arena_open(job);
+	uint64_t *keys = NEW_ARRAY(scratch, uint64_t, count);
+	KeyedItems spare = {NEW_ARRAY(scratch, uint64_t, count), NEW_ARRAY(scratch, uint32_t, count)};
+	bool tied = true;
+
+	for (int w = 0; w < table->n_words && tied && job_poll(job); w++)
+	{
+		const uint64_t *words = table_word(table, w);
+
+		tied = false;
+		for (size_t start = 0, end = 0; start < count && job_ok(job); start = end)
+		{
+			do
+				keys[end] = words[order[end]];
+			while (job_poll_at(job, end++) && end < count && !begins_run[end]);
+			if (end - start > 1 &&
+				sort_keys(job, (KeyedItems){keys + start, order + start}, spare, end - start))
+				for (size_t i = start + 1; i < end; i++)
+				{
+					begins_run[i] = keys[i] != keys[i - 1];
+					tied |= !begins_run[i];
+				}
+		}
+	}
+	return arena_close(scratch);
+}
+
+static bool
+merge_rows(Arena arena, Table *table, const uint64_t *weights)
+{
+	Job *job = arena.job;
+	Arena scratch = arena_open(job);
+	uint32_t *order = NEW_ARRAY(scratch, uint32_t, table->n_rows);
+	bool *begins_run = NEW_ARRAY(scratch, bool, table->n_rows + 1);
+	size_t count = 0, n_distinct = 0;
+
+	if (!begins_run)
+		return false;
+	for (size_t row = 0; row < table->n_rows && job_poll_at(job, row); row++)
+		if (!weights || weights[row] > 0)
+			order[count++] = (uint32_t) row;
+	begins_run[0] = true;
+	if (!sort_rows(job, table, order, count, begins_run))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		n_distinct += begins_run[i];
+
+	uint64_t *gathered = NEW_ARRAY(scratch, uint64_t, n_distinct);
+
+	table->weights = NEW_ARRAY(arena, uint64_t, n_distinct);
+	if (!table->weights)
+		return false;
+	for (size_t i = 0, n_runs = 0; i < count && job_poll_at(job, i); i++)
+	{
+		uint64_t weight = weights ? weights[order[i]] : 1;
+
+		if (begins_run[i])
+			order[n_runs++] = order[i];
+		table->weights[n_runs - 1] += weight;
+		table->total_weight += weight;
+	}
+	for (int w = 0; w < table->n_words && job_poll(job); w++)
+	{
+		for (size_t i = 0; i < n_distinct && job_poll_at(job, i); i++)
+			gathered[i] = table_word(table, w)[order[i]];
+		memcpy(table->words + w * n_distinct, gathered, n_distinct * sizeof(uint64_t));
+	}
+	table->n_rows = n_distinct;
+	return arena_close(scratch);
+}
+
+bool
+table_pack(Arena arena, const TableSource *source, Table *table)
+{
+	Job *job = arena.job;
+
+	*table = (Table){.n_columns = source->n_columns, .n_rows = source->n_rows};
+	table->columns = NEW_ARRAY(arena, Column, source->n_columns);
+	if (!table->columns)
+		return false;
+	table->n_words = lay_out(source, table->columns);
+	table->words = NEW_ARRAY(arena, uint64_t, table->n_words * table->n_rows);
+
+	Packing packing = {source, table->columns, table->words};
+	int n_workers = threads_for(job, (double) source->n_rows * source->n_columns / 2, 0);
+
+	if (!parallel_for(job, n_workers, divide_up(source->n_rows, ROWS_PER_TASK), pack_rows,
+					  &packing))
+		return false;
+	if (!(table->n_words == 1 && !source->weights ? merge_plain_rows(arena, table)
+												  : merge_rows(arena, table, source->weights)))
+		return false;
+	table->words =
+		arena_resize(arena, table->words, table->n_words * table->n_rows, sizeof(uint64_t));
+	return job_ok(job);
+}
+
+/* Unpacks one column. If it must be complete, its NULL rows lose their weight. */
+static bool
+unpack_column(Arena arena, const Table *table, int c, bool complete, uint64_t *weights,
+			  ColumnSource *unpacked)
+{
+	const Column *column = &table->columns[c];
+	uint32_t dropped = complete ? column->null_state : NO_STATE;
+	Codes *codes = NEW(arena, Codes);
+	uint32_t *states = NEW_ARRAY(arena, uint32_t, column->n_states);
+
+	if (!states || !codes_reserve(arena, codes, 0, table->n_rows, column->n_states))
+		return false;
+	for (uint32_t state = 0; state < column->n_states; state++)
+		states[state] = state == dropped ? 0 : state - (state > dropped);
+	for (size_t row = 0; row < table->n_rows && job_poll_at(arena.job, row); row++)
+	{
+		uint32_t state = table_state(table, row, c);
+
+		codes_set(codes, row, state);
+		if (state == dropped)
+			weights[row] = 0;
+	}
+	*unpacked = (ColumnSource){codes, states, column->n_states - (dropped != NO_STATE),
+							   complete ? NO_STATE : column->null_state};
+	return job_ok(arena.job);
+}
+
+bool
+table_project(Arena arena, const Table *table, const uint16_t *columns, int n_columns,
+			  int n_complete, Table *projection)
+{
+	Arena scratch = arena_open(arena.job);
+	ColumnSource *unpacked = NEW_ARRAY(scratch, ColumnSource, n_columns);
+	uint64_t *weights = NEW_ARRAY(scratch, uint64_t, table->n_rows);
+
+	if (weights)
+		memcpy(weights, table->weights, table->n_rows * sizeof(uint64_t));
+	for (int i = 0; i < n_columns && job_poll(arena.job); i++)
+		unpack_column(scratch, table, columns[i], i < n_complete, weights, &unpacked[i]);
+	if (job_ok(arena.job))
+		table_pack(arena, &(TableSource){n_columns, unpacked, table->n_rows, weights}, projection);
+	return arena_close(scratch);
+}

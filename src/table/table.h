@@ -1,0 +1,85 @@
+/*
+ * The bit-encoded table that every algorithm and backend works on.
+ *
+ * A row is n_words words. Each column takes as many bits as its states need, first column
+ * highest, and none straddles two words. The words are stored by position, all rows' first words
+ * and then all second ones, so that reading a column is sequential however wide the rows are.
+ * Rows are distinct and sorted; a weight says how often each occurred.
+ */
+#ifndef FPGAML_TABLE_H
+#define FPGAML_TABLE_H
+
+#include "table/codes.h"
+
+#define NO_STATE UINT32_MAX
+#define MAX_ROWS UINT64_C(4000000000)
+#define MAX_TOTAL_WEIGHT BIT(40)
+
+typedef struct Column
+{
+	uint32_t n_states;
+	uint32_t null_state; /* or NO_STATE */
+	int word;
+	int shift;
+	uint64_t mask; /* before shifting */
+} Column;
+
+typedef struct Table
+{
+	int n_columns;
+	int n_words;
+	Column *columns;
+	size_t n_rows;
+	uint64_t *words;   /* word w of row r is words[w * n_rows + r] */
+	uint64_t *weights; /* each at least 1 */
+	uint64_t total_weight;
+} Table;
+
+/* A column as read, with the state of each code. */
+typedef struct ColumnSource
+{
+	const Codes *codes;
+	const uint32_t *states;
+	uint32_t n_states;
+	uint32_t null_state;
+} ColumnSource;
+
+/* Rows as read. Without weights, each counts once; one of weight 0 is left out. */
+typedef struct TableSource
+{
+	int n_columns;
+	const ColumnSource *columns;
+	size_t n_rows;
+	const uint64_t *weights;
+} TableSource;
+
+extern bool table_pack(Arena arena, const TableSource *source, Table *table);
+
+/*
+ * Some of a table's columns, in the rows where the first n_complete of them are not NULL. Those
+ * columns lose their NULL state.
+ */
+extern bool table_project(Arena arena, const Table *table, const uint16_t *columns, int n_columns,
+						  int n_complete, Table *projection);
+
+static inline const uint64_t *
+table_word(const Table *table, int word)
+{
+	return table->words + (size_t) word * table->n_rows;
+}
+
+static inline uint32_t
+column_state(const Column *column, uint64_t word)
+{
+	return (uint32_t) (word >> column->shift & column->mask);
+}
+
+static inline uint32_t
+table_state(const Table *table, size_t row, int column)
+{
+	const Column *held = &table->columns[column];
+
+	return column_state(held, table_word(table, held->word)[row]);
+}
+
+#endif
