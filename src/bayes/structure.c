@@ -1,0 +1,407 @@
+/*
+ * Families are scored size by size for as long as the budget allows. If that is all of them, the
+ * search can prove its result. Otherwise, rounds of ever wider beams look for the larger families
+ * around the best network so far.
+ *
+ * The budget counts nominal nanoseconds, not real ones, so that the result repeats. Only a time
+ * limit brings in the clock.
+ */
+#include "bayes/structure.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/sort.h"
+#include "bayes/beam.h"
+#include "bayes/lattice.h"
+#include "search/solve.h"
+
+/* About 20 s on two cores. */
+#define AUTO_WORK 40e9
+#define HEURISTIC_WORK 8e9
+
+/* What one size of families may take of the work that is left: the last size, and any other. */
+#define LAST_SIZE_SHARE 0.7
+#define SIZE_SHARE 0.25
+
+/* Of a time limit, scoring leaves this much to the search. */
+#define SEARCH_TIME_SHARE 0.15
+
+#define RELATIVE_TOLERANCE 1e-10
+#define FIRST_POOL_SIZE 12
+#define MAX_ROUNDS 14
+#define MAX_IDLE_ROUNDS 4
+
+typedef struct Learner
+{
+	const StructureRequest *request;
+	Structure *structure;
+	Job *job;
+	Arena arena;
+	int n;
+	Gains gains;
+	Candidates candidates;
+	float *affinities;
+	Solution solution;
+	double budget; /* what is left of it */
+	double scoring_deadline;
+	bool complete;
+	double started; /* when the phase began */
+} Learner;
+
+/* The budget, and no more than the time left can hold. */
+static double
+work_left(const Learner *learner)
+{
+	return fmin(learner->budget,
+				(learner->scoring_deadline - job_clock()) * 1e9 * learner->job->n_threads);
+}
+
+static bool
+must_be_exact(const Learner *learner)
+{
+	return learner->request->method == METHOD_DP && isinf(learner->request->deadline);
+}
+
+/* Ends a stretch of scoring, which may have run out of time or room. Returns whether it did not. */
+static bool
+scoring_finished(Learner *learner)
+{
+	bool finished = job_ok(learner->job);
+
+	learner->job->deadline = INFINITY;
+	job_recover(learner->job, JOB_OUT_OF_TIME);
+	if (!must_be_exact(learner))
+		job_recover(learner->job, JOB_OVER_BUDGET);
+	return finished;
+}
+
+static bool
+can_afford(Learner *learner, const Lattice *lattice, Forecast forecast)
+{
+	int parents = lattice_depth(lattice) + 1;
+	double share = parents == learner->request->max_parents ? LAST_SIZE_SHARE : SIZE_SHARE;
+
+	/* Single parents guide the beams, so they are scored at any price. */
+	if (must_be_exact(learner))
+		return memory_require(learner->job, forecast.bytes);
+	return parents == 1 || (forecast.nanoseconds <= work_left(learner) * share &&
+							forecast.bytes * 1.5 < (double) memory_left(learner->job));
+}
+
+static void
+score_all_families(Learner *learner, int max_parents)
+{
+	Arena scratch = arena_open(learner->job);
+	LatticeRequest request = {&learner->gains, max_parents, true,
+							  candidates_sink(&learner->candidates), learner->affinities};
+
+	learner->job->deadline = learner->scoring_deadline;
+
+	Lattice *lattice = lattice_open(scratch, &request);
+
+	while (lattice && !lattice_is_complete(lattice))
+	{
+		Forecast forecast = lattice_forecast(lattice);
+
+		if (!can_afford(learner, lattice, forecast))
+			break;
+		learner->budget =
+			fmax(learner->budget - forecast.nanoseconds, learner->budget * SIZE_SHARE);
+		if (!lattice_advance(lattice))
+			break;
+		learner->structure->complete_parents = lattice_depth(lattice);
+	}
+	learner->complete = lattice && lattice_is_complete(lattice);
+	arena_close(scratch);
+	scoring_finished(learner);
+}
+
+static bool
+may_be_parent(const Learner *learner, int parent, int child)
+{
+	const ArcRules *rules = learner->request->rules;
+
+	return parent != child && *arc_rule(rules, parent, child) == ARC_FREE &&
+		   *arc_rule(rules, child, parent) != ARC_REQUIRED;
+}
+
+static BeamOutcome
+run_beam(Learner *learner, BeamRequest request)
+{
+	BeamOutcome outcome;
+	int n_required = learner->gains.bases[request.child].n_parents;
+
+	request.gains = &learner->gains;
+	request.max_parents = learner->request->max_parents;
+	request.known_parents = n_required > 0 ? n_required : learner->structure->complete_parents;
+	request.sink = candidates_sink(&learner->candidates);
+	beam_search(&request, &outcome);
+	learner->budget -= isinf(learner->budget) ? 0 : outcome.work;
+	return outcome;
+}
+
+/* The lattice leaves out children with required parents. */
+static void
+score_beyond_required(Learner *learner)
+{
+	uint16_t *pool = NEW_ARRAY(learner->arena, uint16_t, learner->n);
+	int n_waiting = 0;
+
+	for (int child = 0; child < learner->n; child++)
+		n_waiting += learner->gains.bases[child].n_parents > 0;
+	learner->job->deadline = learner->scoring_deadline;
+	for (int child = 0; child < learner->n && learner->complete && job_ok(learner->job); child++)
+		if (learner->gains.bases[child].n_parents > 0)
+		{
+			BeamRequest request = {.child = child,
+								   .pool = pool,
+								   .width = SIZE_MAX,
+								   .max_work = learner->budget * LAST_SIZE_SHARE / n_waiting--};
+
+			for (int parent = 0; parent < learner->n; parent++)
+				if (may_be_parent(learner, parent, child))
+					pool[request.pool_size++] = (uint16_t) parent;
+			learner->complete = run_beam(learner, request).complete;
+		}
+	learner->complete &= scoring_finished(learner);
+}
+
+static bool
+search(Learner *learner, SolveMode mode, double max_work)
+{
+	const Scorer *scorer = learner->request->scorer;
+	double started = job_clock();
+	Score least_loss = 0;
+
+	/* No network beats each child's best family, so a share of their sum is safe as a tolerance. */
+	if (!candidates_sort(&learner->candidates))
+		return false;
+	for (int child = 0; child < learner->n; child++)
+		least_loss -= LESSER(GREATER(learner->gains.base_scores[child] >> learner->gains.shift,
+									 -(Score) BIT(NETWORK_GAIN_BITS)) +
+								 learner->candidates.lists[child].items[0].gain,
+							 0);
+
+	SolveRequest request = {&learner->candidates,
+							learner->gains.bases,
+							mode,
+							max_work,
+							learner->request->deadline,
+							(int64_t) ((double) least_loss * RELATIVE_TOLERANCE) + learner->n};
+
+	solve(&request, &learner->solution);
+	learner->budget -= isinf(learner->budget) ? 0 : learner->solution.work;
+	learner->structure->search_seconds += job_clock() - started;
+	learner->structure->largest_component = learner->solution.largest_component;
+	return job_ok(scorer->job);
+}
+
+/* The parents that a beam may try for one child. */
+typedef struct Pool
+{
+	const Learner *learner;
+	int child;
+	const uint16_t *positions; /* if not NULL, only earlier variables are taken */
+	uint16_t *members;
+	int count;
+	int *taken_for; /* per variable: 1 + the last child that took it */
+} Pool;
+
+static void
+add_to_pool(Pool *pool, int parent)
+{
+	if (pool->taken_for[parent] == pool->child + 1 ||
+		!may_be_parent(pool->learner, parent, pool->child) ||
+		(pool->positions && pool->positions[parent] > pool->positions[pool->child]))
+		return;
+	pool->taken_for[parent] = pool->child + 1;
+	pool->members[pool->count++] = (uint16_t) parent;
+}
+
+static int
+compare_affinities(const void *context, uint32_t a, uint32_t b)
+{
+	const float *affinities = context;
+
+	return COMPARE(affinities[b], affinities[a]);
+}
+
+/*
+ * Takes the variables that share a family with the child, since a parent can be of use only beside
+ * another, and then those that tell most about it.
+ */
+static void
+fill_pool(Pool *pool, const Family *network, int wanted, uint32_t *ranked)
+{
+	const Learner *learner = pool->learner;
+
+	pool->count = 0;
+	for (int v = 0; v < learner->n && pool->count < wanted; v++)
+	{
+		bool related = v == pool->child;
+
+		for (int i = 0; i < network[v].n_parents; i++)
+			related |= network[v].parents[i] == pool->child;
+		for (int i = 0; i < network[v].n_parents && related; i++)
+			add_to_pool(pool, network[v].parents[i]);
+		if (related)
+			add_to_pool(pool, v);
+	}
+	wanted += pool->count / 2;
+	if (sort_indices(learner->job, ranked, learner->n, compare_affinities,
+					 learner->affinities + (size_t) pool->child * learner->n))
+		for (int i = 0; i < learner->n && pool->count < wanted; i++)
+			add_to_pool(pool, (int) ranked[i]);
+}
+
+/* The solution's families, in memory that outlives changes to the candidates. */
+static Family *
+copy_network(const Learner *learner, Arena arena)
+{
+	Family *network = NEW_ARRAY(arena, Family, learner->n);
+
+	for (int child = 0; child < learner->n && job_ok(arena.job); child++)
+	{
+		Family chosen =
+			candidate_family(&learner->candidates, child, learner->solution.chosen[child]);
+		uint16_t *parents = NEW_ARRAY(arena, uint16_t, chosen.n_parents);
+
+		if (parents)
+			network[child] =
+				(Family){child, chosen.n_parents,
+						 memcpy(parents, chosen.parents, chosen.n_parents * sizeof(uint16_t))};
+	}
+	return job_ok(arena.job) ? network : NULL;
+}
+
+/* Every other round keeps to the present order, so that all it finds can be used. */
+static bool
+run_beams(Learner *learner, int round)
+{
+	Arena scratch = arena_open(learner->job);
+	const Family *network = copy_network(learner, scratch);
+	uint16_t *positions = NEW_ARRAY(scratch, uint16_t, learner->n);
+	uint32_t *ranked = NEW_ARRAY(scratch, uint32_t, learner->n);
+	Pool pool = {learner,
+				 0,
+				 round % 2 == 1 ? positions : NULL,
+				 NEW_ARRAY(scratch, uint16_t, learner->n),
+				 0,
+				 NEW_ARRAY(scratch, int, learner->n)};
+	double share = work_left(learner) / 2 / learner->n;
+
+	for (int at = 0; at < learner->n && job_ok(learner->job); at++)
+		positions[learner->solution.order[at]] = (uint16_t) at;
+	learner->job->deadline = learner->scoring_deadline;
+	for (; pool.child < learner->n && job_poll(learner->job); pool.child++)
+	{
+		fill_pool(&pool, network, FIRST_POOL_SIZE << round / 2, ranked);
+		run_beam(learner, (BeamRequest){.child = pool.child,
+										.pool = pool.members,
+										.pool_size = pool.count,
+										.width = BIT(2 + round / 2),
+										.max_work = share});
+	}
+	arena_close(scratch);
+	return scoring_finished(learner);
+}
+
+static void
+search_in_rounds(Learner *learner)
+{
+	double reserve = learner->budget / 4;
+	int64_t best = -1;
+
+	for (int round = 0, n_idle = 0; round < MAX_ROUNDS && n_idle < MAX_IDLE_ROUNDS; round++)
+	{
+		if (!search(learner, SOLVE_QUICKLY,
+					fmin(work_left(learner) / 24, 1e8 * (double) BIT(round))))
+			return;
+		n_idle = learner->solution.gain > best + learner->n ? 0 : n_idle + 1;
+		best = learner->solution.gain;
+		if ((isfinite(reserve) && learner->budget < reserve) || work_left(learner) <= 0 ||
+			!run_beams(learner, round))
+			break;
+	}
+	search(learner, SOLVE_WELL, learner->budget);
+}
+
+static bool
+report(Learner *learner, Arena arena)
+{
+	const Scorer *scorer = learner->request->scorer;
+	const Solution *solution = &learner->solution;
+	Structure *structure = learner->structure;
+	Score *fits = NEW_ARRAY(learner->arena, Score, learner->n);
+	bool bounded = learner->complete && learner->request->method != METHOD_HEURISTIC;
+
+	structure->families = copy_network(learner, arena);
+	if (!structure->families || !fit_families(scorer, structure->families, learner->n, fits))
+		return false;
+	for (int child = 0; child < learner->n; child++)
+		structure->score += family_score(scorer, structure->families[child], fits[child]);
+	structure->optimal = bounded && solution->proved;
+	structure->gap = bounded ? ldexp((double) (solution->bound - solution->gain),
+									 learner->gains.shift - scorer->terms.scale)
+							 : NAN;
+	structure->n_candidates = learner->candidates.count;
+
+	return true;
+}
+
+static bool
+open_learner(Learner *learner)
+{
+	const StructureRequest *request = learner->request;
+	size_t n = learner->n;
+
+	learner->budget = request->method == METHOD_HEURISTIC ? HEURISTIC_WORK : AUTO_WORK;
+	if (request->method == METHOD_DP || isfinite(request->deadline))
+		learner->budget = INFINITY;
+	learner->scoring_deadline =
+		learner->started + (request->deadline - learner->started) * (1 - SEARCH_TIME_SHARE);
+	learner->affinities = NEW_UNZEROED(learner->arena, float, n *n);
+	learner->solution.order = NEW_ARRAY(learner->arena, uint16_t, n);
+	learner->solution.chosen = NEW_ARRAY(learner->arena, uint32_t, n);
+	if (!candidates_open(learner->arena, learner->n, &learner->candidates) ||
+		!gains_open(learner->arena, request->scorer, request->rules,
+					candidates_sink(&learner->candidates), &learner->gains))
+		return false;
+	for (size_t i = 0; i < n * n; i++)
+		learner->affinities[i] = -INFINITY;
+	for (size_t v = 0; v < n; v++)
+		learner->solution.order[v] = (uint16_t) v;
+	if (!must_be_exact(learner))
+		learner->candidates.limit = n + memory_left(learner->job) / 2 / CANDIDATE_BYTES;
+	return true;
+}
+
+bool
+learn_structure(Arena arena, const StructureRequest *request, Structure *structure)
+{
+	static const SolveMode modes[] = {[METHOD_AUTO] = SOLVE_AND_PROVE,
+									  [METHOD_DP] = SOLVE_EXACTLY,
+									  [METHOD_HEURISTIC] = SOLVE_WELL};
+	Job *job = arena.job;
+	Learner learner = {request,
+					   structure,
+					   job,
+					   arena_open(job),
+					   request->rules->n_variables,
+					   .started = job_clock()};
+
+	*structure = (Structure){0};
+	if (!open_learner(&learner))
+		return arena_close(learner.arena);
+	score_all_families(&learner, request->max_parents);
+	score_beyond_required(&learner);
+	if (learner.complete)
+		search(&learner, modes[request->method], learner.budget);
+	else if (job_ok(job))
+		search_in_rounds(&learner);
+	if (job_ok(job))
+		report(&learner, arena);
+	structure->scoring_seconds = job_clock() - learner.started - structure->search_seconds;
+	return arena_close(learner.arena);
+}

@@ -1,0 +1,47 @@
+/* The inner loops of counting on bitmaps, for each set of vector instructions. */
+#ifndef FPGAML_BIT_KERNELS_H
+#define FPGAML_BIT_KERNELS_H
+
+#include "count/bitmaps.h"
+
+#define PAIRS_AT_ONCE 4
+
+typedef struct PlanePair
+{
+	uint32_t first;
+	uint32_t second;
+} PlanePair;
+
+/* Moves the bits of a word that are in `mask` to word `to`, from bit `offset` on. */
+typedef struct GatherStep
+{
+	uint64_t mask;
+	uint64_t keep; /* all ones if the next step goes to the same word, else 0 */
+	uint32_t from;
+	uint32_t to;
+	uint32_t offset;
+} GatherStep;
+
+typedef struct BitKernels
+{
+	/* The weight of the rows in both planes of each pair. n_pairs is a multiple of PAIRS_AT_ONCE.
+	 */
+	void (*count_pairs)(const RowSet *rows, const PlanePair *pairs, size_t n_pairs,
+						uint64_t *counts);
+
+	/* Parts the rows: `inside` gets those of the plane, and `rows` keeps the rest, in a new mask.
+	 */
+	void (*split)(RowSet *rows, const uint64_t *plane, uint64_t *rest_mask, RowSet *inside,
+				  uint64_t *inside_mask);
+
+	void (*gather)(const GatherStep *steps, size_t n_steps, const uint64_t *plane,
+				   uint64_t *gathered);
+
+	/* Rough nanoseconds per word, for choosing between ways to count. */
+	double pair_ns;
+	double gather_ns;
+} BitKernels;
+
+extern BitKernels bit_kernels(SimdLevel level);
+
+#endif

@@ -1,0 +1,151 @@
+#include "count/bitmaps.h"
+
+#include "base/threads.h"
+
+#define NO_ROW UINT32_MAX
+#define WORDS_PER_TASK 32
+
+typedef struct Filling
+{
+	const Table *table;
+	const Bitmaps *bitmaps;
+	const uint32_t *row_of_bit;
+	uint64_t *planes;
+	uint64_t *mask;
+} Filling;
+
+/* Counts the bits of each power. Where weights save little, rows are repeated instead. */
+static size_t
+count_powers(Job *job, const Table *table, size_t n_bits[64], bool *repeats)
+{
+	size_t n_words = 0;
+
+	for (size_t row = 0; row < table->n_rows && job_poll_at(job, row); row++)
+		FOR_EACH_BIT(power, table->weights[row])
+			n_bits[power]++;
+	for (int power = 0; power < 64; power++)
+		n_words += divide_up(n_bits[power], 64);
+	*repeats = divide_up(table->total_weight, 64) <= n_words + n_words / 4;
+	return round_up(*repeats ? divide_up(table->total_weight, 64) : n_words, VECTOR_WORDS);
+}
+
+bool
+bitmaps_plan(Arena arena, const Table *table, Bitmaps *bitmaps)
+{
+	size_t n_bits[64] = {0};
+	bool repeats;
+
+	*bitmaps = (Bitmaps){.first_plane = NEW_ARRAY(arena, uint32_t, table->n_columns + 1)};
+	if (!bitmaps->first_plane)
+		return false;
+	for (int c = 0; c < table->n_columns; c++)
+	{
+		uint32_t n_states = table->columns[c].n_states;
+
+		bitmaps->n_planes += n_states <= MAX_BITMAP_STATES ? n_states - 1 : 0;
+		bitmaps->first_plane[c + 1] = (uint32_t) bitmaps->n_planes;
+	}
+	bitmaps->rows.n_words = count_powers(arena.job, table, n_bits, &repeats);
+	bitmaps->rows.weight = table->total_weight;
+	return job_ok(arena.job);
+}
+
+static void
+fill_words(void *context, size_t task, int worker)
+{
+	const Filling *filling = context;
+	const Table *table = filling->table;
+	size_t n_words = filling->bitmaps->rows.n_words;
+
+	for (size_t word = task * WORDS_PER_TASK; word < LESSER((task + 1) * WORDS_PER_TASK, n_words);
+		 word++)
+	{
+		const uint32_t *rows = filling->row_of_bit + word * 64;
+		int n_rows = 0;
+
+		while (n_rows < 64 && rows[n_rows] != NO_ROW)
+			n_rows++;
+		filling->mask[word] = low_bits(n_rows);
+		for (int c = 0; c < table->n_columns; c++)
+		{
+			const Column *column = &table->columns[c];
+			const uint64_t *packed = table_word(table, column->word);
+			uint32_t n_planes = bitmaps_planes_of(filling->bitmaps, c);
+			uint64_t digits[6] = {0};
+
+			/* A plane per binary digit first: those stay in registers while they are gathered. */
+			for (int digit = 0; n_planes >> digit; digit++)
+				for (int i = 0; i < n_rows; i++)
+					digits[digit] |= (packed[rows[i]] >> (column->shift + digit) & 1) << i;
+			for (uint32_t state = 0; state < n_planes; state++)
+			{
+				uint64_t plane = low_bits(n_rows);
+
+				for (int digit = 0; n_planes >> digit; digit++)
+					plane &= state >> digit & 1 ? digits[digit] : ~digits[digit];
+				filling->planes[(filling->bitmaps->first_plane[c] + state) * n_words + word] =
+					plane;
+			}
+		}
+	}
+}
+
+static bool
+place_rows(Arena arena, const Table *table, RowSet *rows, uint32_t *row_of_bit)
+{
+	size_t n_bits[64] = {0}, next_bit[64] = {0}, step = 0;
+	bool repeats;
+
+	count_powers(arena.job, table, n_bits, &repeats);
+	for (size_t bit = 0; bit < rows->n_words * 64 && job_poll_at(arena.job, bit); bit++)
+		row_of_bit[bit] = NO_ROW;
+	if (repeats)
+	{
+		for (size_t row = 0; row < table->n_rows; row++)
+			for (uint64_t copy = 0; copy < table->weights[row] && job_poll_at(arena.job, step++);
+				 copy++)
+				row_of_bit[rows->n_bits++] = (uint32_t) row;
+		return job_ok(arena.job);
+	}
+
+	uint64_t *powers = arena_alloc_aligned(arena, rows->n_words, sizeof(uint64_t));
+	size_t word = 0;
+
+	if (!powers)
+		return false;
+	for (int power = 0; power < 64; power++)
+	{
+		next_bit[power] = word * 64;
+		rows->n_bits += n_bits[power];
+		for (size_t i = 0; i < divide_up(n_bits[power], 64); i++)
+			powers[word++] = power;
+	}
+	while (word < rows->n_words)
+		powers[word++] = 0;
+	for (size_t row = 0; row < table->n_rows && job_poll_at(arena.job, row); row++)
+		FOR_EACH_BIT(power, table->weights[row])
+			row_of_bit[next_bit[power]++] = (uint32_t) row;
+	rows->powers = powers;
+	return job_ok(arena.job);
+}
+
+bool
+bitmaps_fill(Arena arena, const Table *table, Bitmaps *bitmaps)
+{
+	Job *job = arena.job;
+	size_t n_words = bitmaps->rows.n_words;
+	uint32_t *row_of_bit = NEW_UNZEROED(arena, uint32_t, n_words * 64);
+	uint64_t *planes = arena_alloc_aligned(arena, bitmaps->n_planes * n_words, sizeof(uint64_t));
+	uint64_t *mask = arena_alloc_aligned(arena, n_words, sizeof(uint64_t));
+	Filling filling = {table, bitmaps, row_of_bit, planes, mask};
+
+	if (mask && place_rows(arena, table, &bitmaps->rows, row_of_bit) &&
+		parallel_for(job, threads_for(job, 64.0 * (double) n_words * table->n_columns, 0),
+					 divide_up(n_words, WORDS_PER_TASK), fill_words, &filling))
+	{
+		bitmaps->rows.planes = planes;
+		bitmaps->rows.mask = mask;
+	}
+	arena_free(arena, row_of_bit);
+	return job_ok(job);
+}

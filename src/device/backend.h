@@ -1,0 +1,87 @@
+/*
+ * The two jobs that a CPU, a GPU or an FPGA can do for one table.
+ *
+ * A local score is f(parents and child) - g(parents), so a query is a subset of the columns, and
+ * one answer serves every child in it. Terms are those of count/fixed.h: all backends give the
+ * same bits.
+ */
+#ifndef FPGAML_BACKEND_H
+#define FPGAML_BACKEND_H
+
+#include "table/table.h"
+
+typedef enum TermKind
+{
+	TERM_ENTROPY, /* one sum of entropy_term() */
+	TERM_GAMMA,   /* a sum of gamma_term() for each prior */
+	TERM_SPREAD   /* one sum of gamma_term(), with priors[0] / subset_cells() */
+} TermKind;
+
+typedef struct Terms
+{
+	TermKind kind;
+	int scale;
+	int n_sums;
+	const uint64_t *priors;
+} Terms;
+
+/*
+ * Subsets of one size, each with its columns in any order. Neighbours that begin alike share work,
+ * and it is cheapest for the columns with the fewest states to come last.
+ */
+typedef struct SubsetBatch
+{
+	Terms terms;
+	int size;
+	size_t count;
+	const uint16_t *columns;
+
+	/* Per subset: how many cells of its count table are occupied, then the sums over them. */
+	int64_t *answers;
+} SubsetBatch;
+
+typedef struct Backend
+{
+	const char *name;
+	Job *job;
+	const Table *table;
+
+	bool (*score_subsets)(struct Backend *backend, const SubsetBatch *batch);
+
+	/* Nominal nanoseconds for a subset in a large batch. It is the same on every machine. */
+	double (*subset_cost)(const struct Backend *backend, const uint16_t *columns, int size);
+
+	/*
+	 * Sets in_core[a] if two rows differ in the last column, and of the others in column a alone.
+	 * With nulls_match, NULL differs from nothing.
+	 */
+	bool (*find_core)(struct Backend *backend, bool nulls_match, bool *in_core);
+} Backend;
+
+/* It lasts as long as the arena. */
+extern Backend *cpu_backend_open(Arena arena, const Table *table);
+
+static inline const uint16_t *
+batch_subset(const SubsetBatch *batch, size_t i)
+{
+	return batch->columns + i * batch->size;
+}
+
+static inline int64_t *
+batch_answer(const SubsetBatch *batch, size_t i)
+{
+	return batch->answers + i * (batch->terms.n_sums + 1);
+}
+
+/* The size of the subset's count table, or UINT64_MAX if it is larger. */
+static inline uint64_t
+subset_cells(const Table *table, const uint16_t *columns, int size)
+{
+	uint64_t cells = 1;
+
+	for (int i = 0; i < size; i++)
+		cells = multiply_saturating(cells, table->columns[columns[i]].n_states);
+	return cells;
+}
+
+#endif

@@ -1,0 +1,249 @@
+/* The CPU backend: sends each subset to the cheaper of two ways to count it. */
+#include <math.h>
+
+#include "base/threads.h"
+#include "count/by_bitmaps.h"
+#include "count/by_rows.h"
+#include "rough/pairs.h"
+
+#define MAX_TASK_QUERIES 2048
+#define TASKS_PER_WORKER 8
+
+/* What the budget of work assumes of any machine; between AVX2's and AVX-512's. */
+#define NOMINAL_PAIR_NS 0.06
+
+typedef struct CpuBackend
+{
+	Backend backend;
+	Arena arena;
+	TermCache terms;
+	Bitmaps bitmaps;
+	bool bitmaps_fit;
+} CpuBackend;
+
+typedef struct CountingSpace
+{
+	Query *queries;
+	BitmapCounter *by_bitmaps;
+	RowCounter *by_rows;
+} CountingSpace;
+
+typedef struct Counting
+{
+	const SubsetBatch *batch;
+	const TermTable **tables; /* for TERM_SPREAD one per subset, else one per sum */
+	bool *by_rows;            /* per subset */
+	bool any_by_bitmaps;
+	uint64_t max_cells_by_rows;
+	size_t task_queries;
+	CountingSpace spaces[MAX_THREADS];
+} Counting;
+
+static double
+cost_by_rows(const Table *table, uint64_t cells)
+{
+	double rows = (double) table->n_rows;
+
+	return 40 + rows * (cells < 65536 ? 1.1 : 3) + LESSER((double) cells * 0.6, rows * 1.5);
+}
+
+static double
+cost_by_bitmaps(const CpuBackend *cpu, const uint16_t *columns, int size, uint64_t cells,
+				double pair_ns)
+{
+	const Table *table = cpu->backend.table;
+
+	if (!cpu->bitmaps_fit || size < MIN_BITMAP_SUBSET || size > MAX_BITMAP_SUBSET)
+		return INFINITY;
+	for (int i = 0; i < size; i++)
+		if (table->columns[columns[i]].n_states > MAX_BITMAP_STATES)
+			return INFINITY;
+
+	double first = table->columns[columns[size - 2]].n_states;
+	double second = table->columns[columns[size - 1]].n_states;
+	double n_leaves = LESSER((double) cells / (first * second), (double) table->n_rows);
+	double n_words =
+		(double) cpu->bitmaps.rows.n_words * (size > 2 ? 3 : 1) + n_leaves * VECTOR_WORDS;
+
+	return 10 + (first - 1) * (second - 1) * (n_words * pair_ns + n_leaves * 0.5) +
+		   n_leaves * (first * second * 0.6 + 1);
+}
+
+static double
+subset_cost(const Backend *backend, const uint16_t *columns, int size)
+{
+	uint64_t cells = subset_cells(backend->table, columns, size);
+	double by_bitmaps =
+		cost_by_bitmaps((const CpuBackend *) backend, columns, size, cells, NOMINAL_PAIR_NS);
+
+	return fmin(by_bitmaps, cost_by_rows(backend->table, cells));
+}
+
+static bool
+same_states(const Table *table, const uint16_t *a, const uint16_t *b, int size)
+{
+	while (size-- > 0)
+		if (table->columns[a[size]].n_states != table->columns[b[size]].n_states)
+			return false;
+	return true;
+}
+
+/* Finds each subset's route and terms. Returns how long the batch should take. */
+static double
+plan_batch(CpuBackend *cpu, Counting *counting)
+{
+	const SubsetBatch *batch = counting->batch;
+	const Table *table = cpu->backend.table;
+	const Terms *terms = &batch->terms;
+	const TermTable *spread = NULL;
+	double pair_ns = bit_kernels(cpu->backend.job->simd).pair_ns, total = 0, cost = 0;
+	bool by_rows = false;
+
+	for (int s = 0; s < terms->n_sums && terms->kind != TERM_SPREAD; s++)
+		counting->tables[s] =
+			terms_table(&cpu->terms, terms, terms->kind == TERM_GAMMA ? terms->priors[s] : 0);
+	for (size_t i = 0; i < batch->count; i++)
+	{
+		const uint16_t *columns = batch_subset(batch, i);
+
+		if (i == 0 || !same_states(table, columns, columns - batch->size, batch->size))
+		{
+			uint64_t cells = subset_cells(table, columns, batch->size);
+			double by_bitmaps = cost_by_bitmaps(cpu, columns, batch->size, cells, pair_ns);
+
+			cost = fmin(cost_by_rows(table, cells), by_bitmaps);
+			by_rows = cost < by_bitmaps;
+			counting->any_by_bitmaps |= !by_rows;
+			if (by_rows)
+				counting->max_cells_by_rows = GREATER(counting->max_cells_by_rows, cells);
+			if (terms->kind == TERM_SPREAD)
+				spread = terms_table(&cpu->terms, terms, terms->priors[0] / cells);
+		}
+		if (spread)
+			counting->tables[i] = spread;
+		counting->by_rows[i] = by_rows;
+		total += cost;
+	}
+	return total;
+}
+
+static void
+count_subsets(void *context, size_t task, int worker)
+{
+	const Counting *counting = context;
+	const SubsetBatch *batch = counting->batch;
+	const CountingSpace *space = &counting->spaces[worker];
+	size_t start = task * counting->task_queries;
+	size_t end = LESSER(start + counting->task_queries, batch->count), n_by_bitmaps = 0;
+
+	memset(batch_answer(batch, start), 0,
+		   (end - start) * (batch->terms.n_sums + 1) * sizeof(int64_t));
+	for (size_t i = start; i < end; i++)
+	{
+		Query query = {batch_subset(batch, i), batch_answer(batch, i),
+					   counting->tables + (batch->terms.kind == TERM_SPREAD ? i : 0)};
+
+		if (counting->by_rows[i])
+			count_by_rows(space->by_rows, &query, batch->terms.n_sums);
+		else
+			space->queries[n_by_bitmaps++] = query;
+	}
+	if (n_by_bitmaps > 0)
+		count_by_bitmaps(space->by_bitmaps, space->queries, n_by_bitmaps, batch->terms.n_sums);
+}
+
+/* Returns the number of workers that it has made room for. */
+static int
+open_spaces(CpuBackend *cpu, Arena scratch, Counting *counting, double nanoseconds)
+{
+	const Table *table = cpu->backend.table;
+	const SubsetBatch *batch = counting->batch;
+	BitmapCounterSize size = {batch->size, LESSER(batch->count, MAX_TASK_QUERIES), 0};
+	size_t bytes_each = size.max_queries * sizeof(Query);
+
+	if (counting->any_by_bitmaps)
+		bytes_each += bitmap_counter_bytes(table, &cpu->bitmaps, size);
+	if (counting->max_cells_by_rows > 0)
+		bytes_each += row_counter_bytes(table, counting->max_cells_by_rows);
+
+	int n_workers = threads_for(scratch.job, nanoseconds, bytes_each);
+	size_t left = memory_left(scratch.job) / n_workers;
+
+	if (batch->size > 2 && left > bytes_each)
+		size.spare_bytes = LESSER(bitmaps_bytes(&cpu->bitmaps) * 4, (left - bytes_each) / 4);
+	counting->task_queries =
+		n_workers == 1 ? size.max_queries
+					   : LESSER(divide_up(batch->count, (size_t) n_workers * TASKS_PER_WORKER),
+								size.max_queries);
+	for (int w = 0; w < n_workers; w++)
+	{
+		CountingSpace *space = &counting->spaces[w];
+
+		space->queries = NEW_UNZEROED(scratch, Query, size.max_queries);
+		if (counting->any_by_bitmaps)
+			space->by_bitmaps = bitmap_counter_open(scratch, table, &cpu->bitmaps, size);
+		if (counting->max_cells_by_rows > 0)
+			space->by_rows =
+				row_counter_open(scratch, table, batch->size, counting->max_cells_by_rows);
+	}
+	return n_workers;
+}
+
+static bool
+score_subsets(Backend *backend, const SubsetBatch *batch)
+{
+	CpuBackend *cpu = (CpuBackend *) backend;
+	Arena scratch = arena_open(backend->job);
+	Counting counting = {.batch = batch};
+
+	if (batch->count == 0)
+		return job_ok(backend->job);
+	counting.tables = NEW_UNZEROED(scratch, const TermTable *,
+								   batch->terms.kind == TERM_SPREAD ? batch->count
+																	: (size_t) batch->terms.n_sums);
+	counting.by_rows = NEW_UNZEROED(scratch, bool, batch->count);
+	if (!counting.by_rows)
+		return arena_close(scratch);
+
+	double nanoseconds = plan_batch(cpu, &counting);
+
+	if (counting.any_by_bitmaps && !cpu->bitmaps.rows.planes)
+	{
+		Bitmaps filled = cpu->bitmaps;
+
+		if (bitmaps_fill(cpu->arena, backend->table, &filled))
+			cpu->bitmaps = filled;
+	}
+
+	int n_workers = open_spaces(cpu, scratch, &counting, nanoseconds);
+
+	parallel_for(backend->job, n_workers, divide_up(batch->count, counting.task_queries),
+				 count_subsets, &counting);
+	return arena_close(scratch);
+}
+
+static bool
+compare_all_pairs(Backend *backend, bool nulls_match, bool *in_core)
+{
+	return pairs_find_core(backend->job, backend->table, nulls_match, in_core);
+}
+
+Backend *
+cpu_backend_open(Arena arena, const Table *table)
+{
+	CpuBackend *cpu = NEW(arena, CpuBackend);
+
+	if (!cpu || !bitmaps_plan(arena, table, &cpu->bitmaps))
+		return NULL;
+	cpu->backend =
+		(Backend){"cpu", arena.job, table, score_subsets, subset_cost, compare_all_pairs};
+	cpu->arena = arena;
+	cpu->terms = (TermCache){.arena = arena, .largest_count = table->total_weight};
+
+	/* Filling them takes a number per bit, and counting a few masks and a buffer for pairs. */
+	cpu->bitmaps_fit =
+		cpu->bitmaps.n_planes > 0 &&
+		bitmaps_bytes(&cpu->bitmaps) + cpu->bitmaps.rows.n_words * 64 * sizeof(uint32_t) + BIT(20) <
+			memory_left(arena.job) / 2;
+	return &cpu->backend;
+}

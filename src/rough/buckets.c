@@ -1,0 +1,224 @@
+/*
+ * For each attribute, classes that differ in it alone fall into one bucket of a hash table, and
+ * what happens when they merge says whether it is in the core. Such classes agree in all earlier
+ * attributes, so each run of those gets a table of its own, and most tables fit the cache.
+ */
+#include "rough/buckets.h"
+
+#include <string.h>
+
+#include "base/threads.h"
+#include "rough/classes.h"
+
+#define NS_PER_CLASS 5
+
+/* A slot holds a bucket's first class plus 1, or 0. */
+typedef struct Space
+{
+	uint32_t *slots;
+	uint64_t *unsettled; /* a bit per slot: the bucket has several decisions */
+} Space;
+
+typedef struct Bucketing
+{
+	Job *job;
+	const CoreRequest *request;
+	Classes classes;
+	uint64_t *hashes; /* per class, for rows of several words: the sum of hash_word() */
+	Core *core;
+	Space spaces[MAX_THREADS];
+} Bucketing;
+
+/* One attribute's pass over a run of classes. */
+typedef struct Pass
+{
+	const Bucketing *bucketing;
+	Space space;
+	int word;
+	uint64_t kept_bits; /* of that word */
+	AttributeRole *role;
+	size_t start;
+	size_t end;
+	int slot_bits;
+} Pass;
+
+static uint64_t
+hash_word(uint64_t bits, int word)
+{
+	return mix_bits(bits + GOLDEN_RATIO * word);
+}
+
+static bool
+differ_elsewhere(const Pass *pass, size_t row, size_t other)
+{
+	const Classes *classes = &pass->bucketing->classes;
+
+	for (int w = pass->word; w < classes->table->n_words; w++)
+	{
+		const uint64_t *words = table_word(classes->table, w);
+
+		if ((words[row] ^ words[other]) &
+			(w == pass->word ? pass->kept_bits : classes->attribute_bits[w]))
+			return true;
+	}
+	return false;
+}
+
+/* The slot of the class's bucket, or the empty one where it would be. */
+static inline size_t
+find_slot(const Pass *pass, size_t number)
+{
+	const Bucketing *bucketing = pass->bucketing;
+	const Classes *classes = &bucketing->classes;
+	size_t row = classes->first_row[number];
+	uint64_t bits = table_word(classes->table, pass->word)[row];
+	uint64_t hash = hash_word(bits & pass->kept_bits, pass->word);
+
+	if (bucketing->hashes)
+		hash += bucketing->hashes[number] -
+				hash_word(bits & classes->attribute_bits[pass->word], pass->word);
+
+	size_t slot = hash >> (64 - pass->slot_bits);
+
+	while (pass->space.slots[slot] != 0 &&
+		   differ_elsewhere(pass, row, classes->first_row[pass->space.slots[slot] - 1]))
+		slot = (slot + 1) & low_bits(pass->slot_bits);
+	return slot;
+}
+
+static bool
+merging_matters(const Bucketing *bucketing, size_t a, size_t b)
+{
+	const Classes *classes = &bucketing->classes;
+	bool either_settled = class_is_settled(classes, a) || class_is_settled(classes, b);
+	bool labels_differ = classes->labels[a] != classes->labels[b];
+
+	if (bucketing->request->definition == DISCERNIBILITY)
+		return labels_differ || !either_settled;
+	return labels_differ &&
+		   (either_settled || bucketing->request->definition == GENERALIZED_DECISION);
+}
+
+/* A row of each class, with different decisions; if it can be, one that the other class lacks. */
+static void
+choose_witness(const Classes *classes, size_t a, size_t b, size_t witness[2])
+{
+	const Table *table = classes->table;
+	size_t i = classes->first_row[a], j = classes->first_row[b];
+	size_t a_end = classes->first_row[a + 1], b_end = classes->first_row[b + 1];
+
+	while (i < a_end && j < b_end && row_decision(table, i) == row_decision(table, j))
+	{
+		i++;
+		j++;
+	}
+	witness[0] = i < a_end ? i : classes->first_row[a];
+	witness[1] = j < b_end ? j : i < a_end ? classes->first_row[b] : b_end - 1;
+}
+
+/* Returns whether the attribute needs further passes. */
+static bool
+bucket_run(Pass *pass)
+{
+	const Bucketing *bucketing = pass->bucketing;
+	const Classes *classes = &bucketing->classes;
+	Space space = pass->space;
+	bool any_unsettled = false;
+
+	pass->slot_bits = bit_length((pass->end - pass->start) * 2);
+	for (size_t at = 0; at < BIT(pass->slot_bits); at += BIT(20))
+		if (at == 0 || job_poll(bucketing->job))
+			memset(space.slots + at, 0, LESSER(BIT(pass->slot_bits), BIT(20)) * sizeof(uint32_t));
+	memset(space.unsettled, 0, divide_up(BIT(pass->slot_bits), 64) * sizeof(uint64_t));
+	for (size_t c = pass->start; c < pass->end; c++)
+	{
+		if (!job_ok(bucketing->job) || !job_poll_at(bucketing->job, c))
+			return false;
+
+		size_t slot = find_slot(pass, c), first = (size_t) space.slots[slot] - 1;
+
+		if (space.slots[slot] == 0)
+		{
+			space.slots[slot] = (uint32_t) c + 1;
+			continue;
+		}
+		if (classes->labels[first] != classes->labels[c])
+		{
+			space.unsettled[slot / 64] |= BIT(slot % 64);
+			any_unsettled = true;
+		}
+		if (!pass->role->in_core && merging_matters(bucketing, first, c))
+		{
+			pass->role->in_core = true;
+			choose_witness(classes, first, c, pass->role->witness);
+			if (!bucketing->request->detailed)
+				return false;
+		}
+	}
+	for (size_t c = pass->start; c < pass->end && any_unsettled && bucketing->request->detailed &&
+								 job_poll_at(bucketing->job, c);
+		 c++)
+		if (class_is_settled(classes, c))
+		{
+			size_t slot = find_slot(pass, c);
+
+			pass->role->weight_settled += (space.unsettled[slot / 64] >> slot % 64 & 1) *
+										  classes->table->weights[classes->first_row[c]];
+		}
+	return true;
+}
+
+static void
+examine_attribute(void *context, size_t attribute, int worker)
+{
+	const Bucketing *bucketing = context;
+	const Classes *classes = &bucketing->classes;
+	const Column *column = &classes->table->columns[attribute];
+	AttributeRole role = {0};
+	Pass pass = {bucketing, bucketing->spaces[worker], column->word,
+				 classes->attribute_bits[column->word] & ~(column->mask << column->shift),
+				 .role = &role};
+
+	for (bool going = true; going && pass.start < classes->count; pass.start = pass.end)
+	{
+		bool varies = false;
+
+		for (pass.end = pass.start + 1;
+			 (going = job_poll_at(bucketing->job, pass.end)) && pass.end < classes->count &&
+			 classes->parted_by[pass.end] >= attribute;
+			 pass.end++)
+			varies |= classes->parted_by[pass.end] == attribute;
+		if (going && varies)
+			going = bucket_run(&pass);
+	}
+	bucketing->core->roles[attribute] = role;
+}
+
+bool
+core_by_buckets(Job *job, const Table *table, const CoreRequest *request, Core *core)
+{
+	Arena scratch = arena_open(job);
+	Bucketing bucketing = {.job = job, .request = request, .core = core};
+	const Classes *classes = &bucketing.classes;
+	int n_attributes = table->n_columns - 1;
+
+	if (!classes_open(scratch, table, &bucketing.classes))
+		return arena_close(scratch);
+	core->weight_settled = classes->weight_settled;
+	if (table->n_words > 1)
+		bucketing.hashes = NEW_ARRAY(scratch, uint64_t, classes->count);
+	for (int w = 0; w < table->n_words && bucketing.hashes && job_poll(job); w++)
+		for (size_t c = 0; c < classes->count && job_poll_at(job, c); c++)
+			bucketing.hashes[c] += hash_word(
+				table_word(table, w)[classes->first_row[c]] & classes->attribute_bits[w], w);
+
+	size_t n_slots = BIT(bit_length(classes->count * 2));
+	int n_workers = threads_for(job, (double) classes->count * n_attributes * NS_PER_CLASS,
+								n_slots * (sizeof(uint32_t) + 1));
+
+	for (int w = 0; w < n_workers; w++)
+		bucketing.spaces[w] = (Space){NEW_UNZEROED(scratch, uint32_t, n_slots),
+									  NEW_UNZEROED(scratch, uint64_t, divide_up(n_slots, 64))};
+	parallel_for(job, n_workers, n_attributes, examine_attribute, &bucketing);
+	return arena_close(scratch);
+}

@@ -1,0 +1,19 @@
+/* Exact search of a component of up to MAX_SLOTS variables, by dynamic programming. */
+#ifndef FPGAML_LAYERS_H
+#define FPGAML_LAYERS_H
+
+#include "search/orders.h"
+#include "search/patterns.h"
+
+typedef struct LayerOutcome
+{
+	bool proved;   /* no order beats the incumbent by more than the tolerance */
+	int64_t bound; /* no order gains more; it holds also after a failure */
+	double work;
+} LayerOutcome;
+
+/* Improves the incumbent if it can be. Gives up, without failing, beyond max_work. */
+extern bool search_layers(const Patterns *patterns, int64_t tolerance, double max_work,
+						  Incumbent *incumbent, LayerOutcome *outcome);
+
+#endif

@@ -1,0 +1,236 @@
+/*
+ * Local search finds the optimum early, as a rule; the cost lies in the proof. So each component
+ * gets a quick search first. Then, smallest first, each goes through stages of more search, larger
+ * pattern tables and a longer try at the layers, until a try runs to its end.
+ */
+#include "search/solve.h"
+
+#include <math.h>
+
+#include "base/sort.h"
+#include "search/layers.h"
+
+/* Failures in a row per variable, after which a chain of the local search stops. */
+#define QUICK_PATIENCE 0.5
+#define LONG_PATIENCE 200
+
+/* A table of all subsets costs less than a search for a good incumbent. */
+#define TRIVIAL_SIZE 14
+
+static const PatternSize stages[] = {{8, 1}, {TRIVIAL_SIZE, 2}, {17, 2}, {20, 2}, {22, 4}, {24, 4}};
+
+#define N_STAGES (sizeof(stages) / sizeof(stages[0]))
+
+typedef struct Part
+{
+	Component component;
+	OrderSearch *search;
+	Incumbent incumbent;
+	int64_t bound;
+	int64_t tolerance;
+	bool proved;
+} Part;
+
+typedef struct Solver
+{
+	const SolveRequest *request;
+	Solution *solution;
+	Arena arena;
+	Part *parts;
+	int n_parts;
+	int *component_of;
+} Solver;
+
+static double
+work_left(const Solver *solver)
+{
+	return solver->request->max_work - solver->solution->work;
+}
+
+static void
+search_orders(Solver *solver, Part *part, double patience, double max_work)
+{
+	if (!part->search)
+		part->search = order_search_open(solver->arena, &part->component, &part->incumbent);
+	if (part->search)
+		solver->solution->work +=
+			order_search_run(part->search, (size_t) (patience * part->component.n_variables),
+							 max_work, &part->incumbent);
+	part->proved |= part->incumbent.gain + part->tolerance >= part->bound;
+}
+
+static void
+try_layers(Solver *solver, Part *part, PatternSize size, double max_work)
+{
+	Arena scratch = arena_open(solver->arena.job);
+	Patterns patterns;
+	LayerOutcome outcome;
+
+	solver->solution->work += patterns_work(&part->component, size);
+	if (patterns_open(scratch, &part->component, size, &patterns))
+	{
+		search_layers(&patterns, part->tolerance, max_work, &part->incumbent, &outcome);
+		solver->solution->work += outcome.work;
+		part->bound = LESSER(part->bound, outcome.bound);
+		part->proved = outcome.proved;
+	}
+	arena_close(scratch);
+}
+
+static void
+prove(Solver *solver, Part *part)
+{
+	const Component *component = &part->component;
+	Job *job = component->job;
+	bool must = solver->request->mode == SOLVE_EXACTLY;
+	size_t last = 0;
+
+	/* The layers need most of the memory, and the last try most of the work. */
+	while (last + 1 < N_STAGES && stages[last].group_size < component->n_variables &&
+		   patterns_bytes(component, stages[last + 1]) < (double) memory_left(job) * 0.6 &&
+		   patterns_work(component, stages[last + 1]) < work_left(solver) / 4)
+		last++;
+	for (size_t stage = LESSER(last, 1); stage <= last && !part->proved && job_ok(job); stage++)
+	{
+		double effort = patterns_work(component, stages[LESSER(stage + 1, N_STAGES - 1)]);
+
+		if (stages[stage].group_size < component->n_variables)
+			search_orders(solver, part, QUICK_PATIENCE * (double) BIT(2 * stage), effort / 2);
+		if (!part->proved)
+			try_layers(solver, part, stages[stage],
+					   stage < last ? effort : work_left(solver) * 0.75);
+		if (stage < last || !must)
+			job_recover(job, JOB_OVER_BUDGET);
+	}
+}
+
+static bool
+open_part(Solver *solver, int number, Part *part)
+{
+	const SolveRequest *request = solver->request;
+	Component *component = &part->component;
+	int n_columns = request->candidates->n_variables;
+
+	if (!component_open(solver->arena, request->candidates, request->bases, solver->component_of,
+						number, component))
+		return false;
+
+	int n = component->n_variables;
+	uint16_t *order = NEW_ARRAY(solver->arena, uint16_t, n),
+			 *scratch = NEW_ARRAY(solver->arena, uint16_t, 2 * (size_t) n);
+	uint32_t *chosen = NEW_ARRAY(solver->arena, uint32_t, n);
+
+	if (!chosen)
+		return false;
+	for (int i = 0, at = 0; i < n_columns; i++)
+		if (solver->component_of[solver->solution->order[i]] == number)
+		{
+			while (component->variables[order[at]] != solver->solution->order[i])
+				order[at]++;
+			at++;
+		}
+	obey_required_arcs(component->required, n, order, scratch);
+	part->incumbent = (Incumbent){order, component_evaluate(component, order, chosen)};
+	part->tolerance = request->tolerance / n_columns * n;
+	for (int v = 0; v < n; v++)
+		part->bound += request->candidates->lists[component->variables[v]].items[0].gain;
+	part->proved = part->incumbent.gain + part->tolerance >= part->bound;
+	return true;
+}
+
+static int
+compare_sizes(const void *context, uint32_t a, uint32_t b)
+{
+	const Part *parts = context;
+
+	return COMPARE(parts[a].component.n_variables, parts[b].component.n_variables);
+}
+
+/* Gives each unproved part a share of max_work by its size. */
+static void
+search_all_orders(Solver *solver, double patience, double max_work, int least_size)
+{
+	double n_open = 0;
+
+	for (const Part *part = solver->parts; part < solver->parts + solver->n_parts; part++)
+		n_open += part->proved ? 0 : part->component.n_variables;
+	for (Part *part = solver->parts; part < solver->parts + solver->n_parts; part++)
+		if (!part->proved && part->component.n_variables >= least_size)
+			search_orders(solver, part, patience, max_work * part->component.n_variables / n_open);
+}
+
+static void
+search_parts(Solver *solver, const uint32_t *by_size)
+{
+	SolveMode mode = solver->request->mode;
+	bool proving = mode == SOLVE_AND_PROVE || mode == SOLVE_EXACTLY;
+
+	search_all_orders(solver, QUICK_PATIENCE, work_left(solver) / (mode == SOLVE_QUICKLY ? 1 : 4),
+					  proving ? TRIVIAL_SIZE + 1 : 0);
+	for (int i = 0; i < solver->n_parts && proving; i++)
+	{
+		Part *part = &solver->parts[by_size[i]];
+
+		if (!part->proved && part->component.n_variables <= MAX_SLOTS)
+			prove(solver, part);
+	}
+	if (mode != SOLVE_QUICKLY)
+		search_all_orders(solver, LONG_PATIENCE, work_left(solver), 0);
+}
+
+/* Components are numbered with parents before children, so their orders join into one. */
+static void
+join_parts(Solver *solver)
+{
+	Solution *solution = solver->solution;
+	uint32_t *chosen = NEW_ARRAY(solver->arena, uint32_t, solver->request->candidates->n_variables);
+	uint16_t *next = solution->order;
+
+	solution->proved = true;
+	for (const Part *part = solver->parts; chosen && part < solver->parts + solver->n_parts; part++)
+	{
+		const Component *component = &part->component;
+		int64_t gain = component_evaluate(component, part->incumbent.order, chosen);
+
+		for (int v = 0; v < component->n_variables; v++)
+		{
+			solution->chosen[component->variables[v]] = component->choices[v].origins[chosen[v]];
+			*next++ = component->variables[part->incumbent.order[v]];
+		}
+		solution->gain += gain;
+		solution->bound += part->proved ? gain : part->bound;
+		solution->proved &= part->proved;
+	}
+}
+
+bool
+solve(const SolveRequest *request, Solution *solution)
+{
+	Job *job = request->candidates->arena.job;
+	Solver solver = {request, solution, .arena = arena_open(job)};
+
+	*solution = (Solution){.order = solution->order, .chosen = solution->chosen};
+	solver.component_of = NEW_ARRAY(solver.arena, int, request->candidates->n_variables);
+	if (!solver.component_of || !candidates_sort(request->candidates))
+		return arena_close(solver.arena);
+	solver.n_parts = split_into_components(request->candidates, solver.component_of);
+	solver.parts = NEW_ARRAY(solver.arena, Part, solver.n_parts);
+
+	uint32_t *by_size = NEW_ARRAY(solver.arena, uint32_t, solver.n_parts);
+
+	for (int i = 0; i < solver.n_parts && job_ok(job) && open_part(&solver, i, &solver.parts[i]);
+		 i++)
+		solution->largest_component =
+			GREATER(solution->largest_component, solver.parts[i].component.n_variables);
+	if (!job_ok(job) || !sort_indices(job, by_size, solver.n_parts, compare_sizes, solver.parts))
+		return arena_close(solver.arena);
+	if (request->mode == SOLVE_EXACTLY && solution->largest_component > MAX_SLOTS &&
+		isinf(request->deadline))
+		memory_require(job, INFINITY);
+	job->deadline = request->deadline;
+	search_parts(&solver, by_size);
+	job->deadline = INFINITY;
+	job_recover(job, JOB_OUT_OF_TIME);
+	join_parts(&solver);
+	return arena_close(solver.arena);
+}

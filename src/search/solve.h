@@ -1,0 +1,38 @@
+/* Finds the best acyclic choice of candidates. */
+#ifndef FPGAML_SOLVE_H
+#define FPGAML_SOLVE_H
+
+#include "bayes/candidates.h"
+
+typedef enum SolveMode
+{
+	SOLVE_QUICKLY,   /* local search, until it stalls */
+	SOLVE_WELL,      /* local search, until it has long stalled */
+	SOLVE_AND_PROVE, /* a proof if work and memory allow, else the above */
+	SOLVE_EXACTLY    /* a proof; lack of memory fails the job */
+} SolveMode;
+
+typedef struct SolveRequest
+{
+	Candidates *candidates;
+	const Family *bases;
+	SolveMode mode;
+	double max_work;   /* nominal nanoseconds */
+	double deadline;   /* the search stops there; the job's own must be infinite */
+	int64_t tolerance; /* for the whole network */
+} SolveRequest;
+
+typedef struct Solution
+{
+	uint16_t *order;  /* in: where to start; out: an order of the network, within each component */
+	uint32_t *chosen; /* per variable, its place among the sorted candidates */
+	int64_t gain;
+	int64_t bound; /* no choice of these candidates gains more */
+	bool proved;
+	int largest_component;
+	double work;
+} Solution;
+
+extern bool solve(const SolveRequest *request, Solution *solution);
+
+#endif
