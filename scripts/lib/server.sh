@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# A throwaway server with the extension, on a private socket. Source it from the top folder.
+#
+# A server finds its libraries and extensions relative to its own program. So a copy of that
+# program, among links to the rest, gets the extension without a change to the installed server.
+
+# shellcheck source=scripts/lib/packages.sh
+. scripts/lib/packages.sh
+
+# A server refuses to run as root.
+as_server() {
+	if [ "$(id -u)" = 0 ]; then
+		(cd / && setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@")
+	else
+		"$@"
+	fi
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+	local output
+	output=$("$@" 2>&1 </dev/null) || fail "$output"$'\n'"failed: $*"
+}
+
+build_extension() {
+	local built_for=build/built-for
+
+	mkdir -p build
+	if [ "$(cat $built_for 2>/dev/null)" != "$PG_CONFIG ${COPT:-}" ]; then
+		echo "Building fpgaml" >&2
+		rm -f src/*/*.o src/*/*.d
+		echo "$PG_CONFIG ${COPT:-}" >$built_for
+	fi
+	quietly make -j "$(nproc)" CC=gcc
+}
+
+copy_server() {
+	local option folder
+
+	for option in --sharedir --pkglibdir; do
+		folder=$("$PG_CONFIG" $option)
+		mkdir -p "$server_dir$folder"
+		cp -rsn "$folder/." "$server_dir$folder"
+	done
+	find "$server_dir" -name 'fpgaml*' -type l -delete
+	mkdir -p "$server_dir$server_programs"
+	cp "$server_programs/postgres" "$server_dir$server_programs"
+	quietly make install CC=gcc DESTDIR="$server_dir"
+	chmod -R a+rX "$server_dir"
+}
+
+remove_server() {
+	local data
+
+	for data in "$server_dir"/private/*/postmaster.pid; do
+		[ ! -f "$data" ] ||
+			as_server "$server_programs/pg_ctl" stop -s -m immediate -D "${data%/*}" >&2 || true
+	done
+	rm -rf "$server_dir"
+}
+
+# Points psql and other clients at the server, whatever the user's own settings are.
+export_connection() {
+	unset PGSERVICE PGHOSTADDR PGOPTIONS PGTARGETSESSIONATTRS PGDATA
+	export PGHOST=$server_dir/private PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+	export PATH=$server_programs:$PATH
+}
+
+start_server() {
+	install_postgres
+	build_extension
+	server_programs=$("$PG_CONFIG" --bindir)
+	server_dir=$(mktemp -d /tmp/fpgaml.XXXXXX)
+	trap remove_server EXIT
+	trap 'exit 130' INT
+	trap 'exit 143' TERM HUP
+	copy_server
+	export_connection
+	mkdir -m 700 "$PGHOST"
+	[ "$(id -u)" != 0 ] || chown nobody "$PGHOST"
+	quietly as_server initdb -D "$PGHOST/data" -U postgres -A trust -E UTF8 --locale=C.UTF-8 -N
+	cat >>"$PGHOST/data/postgresql.conf" <<-EOF
+		listen_addresses = ''
+		unix_socket_directories = '$PGHOST'
+		shared_buffers = 1GB
+		max_wal_size = 4GB
+		fsync = off
+	EOF
+	export FPGAML_POSTGRES=$server_dir$server_programs/postgres
+	quietly as_server pg_ctl start -D "$PGHOST/data" -p "$FPGAML_POSTGRES" -l "$PGHOST/log"
+}

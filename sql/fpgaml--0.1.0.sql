@@ -1,0 +1,118 @@
+\echo Use "CREATE EXTENSION fpgaml" to load this file. \quit
+
+-- A function that reads a table has `source` first and the other reading arguments last, where
+-- src/pg/options.c looks for them. It can run any query, so it is not parallel safe.
+
+-- Bayesian networks
+
+CREATE FUNCTION bn_structure(
+    source regclass DEFAULT NULL,
+    score text DEFAULT 'bic', ess float8 DEFAULT 1, max_parents integer DEFAULT 4,
+    require text[] DEFAULT NULL, forbid text[] DEFAULT NULL, tiers jsonb DEFAULT NULL,
+    method text DEFAULT 'auto', time_limit interval DEFAULT NULL,
+    query text DEFAULT NULL, columns text[] DEFAULT NULL, exclude text[] DEFAULT NULL,
+    weight text DEFAULT NULL, nulls text DEFAULT 'value', cuts jsonb DEFAULT NULL,
+    discretize boolean DEFAULT true)
+RETURNS TABLE (parent text, child text, directed boolean, strength float8,
+               network_score float8, optimal boolean, gap float8, note text)
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE ROWS 50;
+COMMENT ON FUNCTION bn_structure IS 'The best Bayesian network of a table, an arc a row';
+
+CREATE FUNCTION bn_columns(
+    source regclass DEFAULT NULL,
+    query text DEFAULT NULL, columns text[] DEFAULT NULL, exclude text[] DEFAULT NULL,
+    weight text DEFAULT NULL, nulls text DEFAULT 'value', cuts jsonb DEFAULT NULL,
+    discretize boolean DEFAULT true)
+RETURNS TABLE (column_name text, used boolean, states text[], null_count bigint, note text)
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE ROWS 20;
+COMMENT ON FUNCTION bn_columns IS 'What the bn functions make of each column';
+
+CREATE FUNCTION bn_local_scores(
+    source regclass DEFAULT NULL,
+    score text DEFAULT 'bic', ess float8 DEFAULT 1, max_parents integer DEFAULT 4,
+    prune boolean DEFAULT false,
+    query text DEFAULT NULL, columns text[] DEFAULT NULL, exclude text[] DEFAULT NULL,
+    weight text DEFAULT NULL, nulls text DEFAULT 'value', cuts jsonb DEFAULT NULL,
+    discretize boolean DEFAULT true)
+RETURNS TABLE (child text, parents text[], score float8, note text)
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE ROWS 10000;
+COMMENT ON FUNCTION bn_local_scores IS 'The score of each column with each set of parents';
+
+CREATE FUNCTION bn_score(
+    source regclass DEFAULT NULL,
+    arcs text[] DEFAULT NULL, score text DEFAULT 'bic', ess float8 DEFAULT 1,
+    query text DEFAULT NULL, columns text[] DEFAULT NULL, exclude text[] DEFAULT NULL,
+    weight text DEFAULT NULL, nulls text DEFAULT 'value', cuts jsonb DEFAULT NULL,
+    discretize boolean DEFAULT true)
+RETURNS TABLE (child text, parents text[], score float8, note text)
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE ROWS 20;
+COMMENT ON FUNCTION bn_score IS 'The local scores of a given network';
+
+-- Rough sets
+
+CREATE FUNCTION rough_attributes(
+    source regclass DEFAULT NULL,
+    decision text DEFAULT NULL, definition text DEFAULT 'discernibility',
+    query text DEFAULT NULL, columns text[] DEFAULT NULL, exclude text[] DEFAULT NULL,
+    weight text DEFAULT NULL, nulls text DEFAULT 'value', cuts jsonb DEFAULT NULL,
+    discretize boolean DEFAULT true)
+RETURNS TABLE (attribute text, in_core boolean, significance float8, witness jsonb, note text)
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE ROWS 20;
+COMMENT ON FUNCTION rough_attributes IS 'How much the decision needs each attribute';
+
+CREATE FUNCTION rough_summary(
+    source regclass DEFAULT NULL,
+    decision text DEFAULT NULL, definition text DEFAULT 'discernibility',
+    query text DEFAULT NULL, columns text[] DEFAULT NULL, exclude text[] DEFAULT NULL,
+    weight text DEFAULT NULL, nulls text DEFAULT 'value', cuts jsonb DEFAULT NULL,
+    discretize boolean DEFAULT true)
+RETURNS TABLE (decision_column text, n_rows bigint, n_conflicting bigint, dependency float8,
+               core text[], note text)
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE ROWS 1;
+COMMENT ON FUNCTION rough_summary IS 'How far the attributes settle the decision';
+
+CREATE FUNCTION rough_core_add(internal, record) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE;
+
+CREATE FUNCTION rough_core_add(internal, record, text) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE;
+
+CREATE FUNCTION rough_core_add(internal, record, text, jsonb) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE;
+
+CREATE FUNCTION rough_core_combine(internal, internal) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE;
+
+CREATE FUNCTION rough_core_serialize(internal) RETURNS bytea
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+
+CREATE FUNCTION rough_core_deserialize(bytea, internal) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+
+CREATE FUNCTION rough_core_final(internal) RETURNS text[]
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+
+CREATE AGGREGATE rough_core(record) (
+    STYPE = internal, SSPACE = 4096, SFUNC = rough_core_add, FINALFUNC = rough_core_final,
+    COMBINEFUNC = rough_core_combine, SERIALFUNC = rough_core_serialize,
+    DESERIALFUNC = rough_core_deserialize, PARALLEL = SAFE);
+COMMENT ON AGGREGATE rough_core(record) IS 'The columns that a decision cannot do without';
+
+CREATE AGGREGATE rough_core(record, decision text) (
+    STYPE = internal, SSPACE = 4096, SFUNC = rough_core_add, FINALFUNC = rough_core_final,
+    COMBINEFUNC = rough_core_combine, SERIALFUNC = rough_core_serialize,
+    DESERIALFUNC = rough_core_deserialize, PARALLEL = SAFE);
+COMMENT ON AGGREGATE rough_core(record, text) IS 'The columns that a decision cannot do without';
+
+CREATE AGGREGATE rough_core(record, decision text, options jsonb) (
+    STYPE = internal, SSPACE = 4096, SFUNC = rough_core_add, FINALFUNC = rough_core_final,
+    COMBINEFUNC = rough_core_combine, SERIALFUNC = rough_core_serialize,
+    DESERIALFUNC = rough_core_deserialize, PARALLEL = SAFE);
+COMMENT ON AGGREGATE rough_core(record, text, jsonb) IS 'The columns that a decision cannot do without';
+
+-- Status
+
+CREATE FUNCTION fpgaml_last_run()
+RETURNS TABLE (phase text, backend text, seconds float8, detail text)
+AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED ROWS 5;
+COMMENT ON FUNCTION fpgaml_last_run IS 'Where the time of this connection''s last call went';

@@ -1,0 +1,32 @@
+#include "pg/decision_table.h"
+
+#include "pg/result.h"
+
+Core
+dataset_core(Call *call, const Dataset *dataset, bool detailed)
+{
+	const ReadOptions *options = &dataset->layout->options;
+	CoreRequest request = {options->definition, options->nulls == NULLS_ANY, detailed};
+	Backend *backend = cpu_backend_open(call->arena, &dataset->table);
+	Core core;
+
+	call_check(call);
+	find_core(call->arena, backend, &request, &core);
+	call_check(call);
+	call_add_phase(call, "core", backend->name, call_unclaimed_seconds(call),
+				   "%d attributes, by %s", dataset->table.n_columns - 1,
+				   definition_names[options->definition]);
+	return core;
+}
+
+Datum
+core_names(const Dataset *dataset, const Core *core)
+{
+	const char **names = palloc(dataset->table.n_columns * sizeof(char *));
+	size_t count = 0;
+
+	for (int a = 0; a < dataset->table.n_columns - 1; a++)
+		if (core->roles[a].in_core)
+			names[count++] = dataset->of_column[a]->field->name;
+	return make_text_array(names, count);
+}

@@ -1,0 +1,56 @@
+/* Which columns are read and how, settled from the options before any row is. */
+#ifndef FPGAML_LAYOUT_H
+#define FPGAML_LAYOUT_H
+
+#include "pg/options.h"
+#include "pg/values.h"
+
+#include "table/grid.h"
+
+typedef struct Field
+{
+	char *name;
+	int attribute; /* its place in the rows that arrive, from 0 */
+	ValueType type;
+	bool declared_identifier;
+	bool kept; /* asked for by name, so never skipped */
+
+	/* From `cuts`: a number of bins, or cut points. */
+	int n_bins;
+	CutPoints cuts;
+} Field;
+
+typedef struct Layout
+{
+	ReadOptions options;
+	TupleDesc row_type;
+	int n_fields;
+	Field *fields; /* in the table's order, without the weight */
+	Field *weight;
+	Field *decision;
+} Layout;
+
+/* Where a column of the rows comes from, if it is a relation's. */
+typedef struct Origin
+{
+	Oid relation;
+	AttrNumber number;
+} Origin;
+
+/* `origins` has an item per attribute. */
+extern Layout *layout_open(const ReadOptions *options, TupleDesc row_type, const Origin *origins);
+extern Origin *origins_in_relation(Oid relation, int n_attributes);
+
+/* NULL for a column that is left out; an error for a name that is no column's. */
+extern Field *layout_find(const Layout *layout, const char *name, const char *argument);
+
+/* The same for a column that must take part: it will not be skipped. */
+extern Field *layout_keep(const Layout *layout, const char *name, const char *argument);
+
+static inline bool
+field_is_cut(const Field *field)
+{
+	return field->n_bins > 0 || field->cuts.count > 0;
+}
+
+#endif

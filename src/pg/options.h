@@ -1,0 +1,45 @@
+/* How to read a table. Named arguments and the aggregate's JSON options both end up here. */
+#ifndef FPGAML_OPTIONS_H
+#define FPGAML_OPTIONS_H
+
+#include "pg/arguments.h"
+
+#include "rough/core.h"
+
+typedef enum NullPolicy
+{
+	NULLS_VALUE,
+	NULLS_SKIP,
+	NULLS_ANY
+} NullPolicy;
+
+typedef enum Purpose
+{
+	FOR_NETWORK,
+	FOR_DECISION
+} Purpose;
+
+typedef struct ReadOptions
+{
+	Purpose purpose;
+	Oid source;
+	char *query;
+	List *columns; /* names; NIL for all */
+	List *exclude;
+	char *weight;
+	NullPolicy nulls;
+	List *cuts; /* of JsonMember */
+	bool discretize;
+	char *decision;
+	Definition definition;
+} ReadOptions;
+
+extern const char *const definition_names[];
+
+/* `source` is every function's first argument, and the other reading arguments are its last. */
+extern ReadOptions options_from_arguments(FunctionCallInfo fcinfo, Purpose purpose);
+
+/* `jsonb` is 0 for none. */
+extern ReadOptions options_from_json(Datum jsonb);
+
+#endif

@@ -1,0 +1,103 @@
+#include "pg/scoring.h"
+
+#include <limits.h>
+#include <math.h>
+
+#include "pg/source.h"
+
+static const char *const score_names[] = {"bic", "aic", "loglik", "k2", "bdeu", NULL};
+
+ScoreChoice
+score_arguments(FunctionCallInfo fcinfo, int number)
+{
+	ScoreKind kind = choice_argument(fcinfo, number, "score", score_names);
+	double ess = DatumGetFloat8(required_argument(fcinfo, number + 1, "ess"));
+
+	if (!(ess >= MIN_ESS && ess <= MAX_ESS))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("ess must be from %g to %g, not %g", MIN_ESS, MAX_ESS, ess),
+				errhint("It is the number of rows that the prior is worth. 1 is usual."));
+	return (ScoreChoice){kind, ess};
+}
+
+int
+max_parents_argument(FunctionCallInfo fcinfo, int number)
+{
+	int max_parents = PG_ARGISNULL(number) ? INT_MAX : PG_GETARG_INT32(number);
+
+	if (max_parents < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("max_parents must not be negative, but is %d", max_parents),
+				errhint("NULL means no limit."));
+	return max_parents;
+}
+
+static void
+refuse_if_too_small(const Dataset *dataset)
+{
+	if (dataset->table.total_weight == 0)
+		ereport(
+			ERROR, errcode(ERRCODE_NO_DATA_FOUND), errmsg("the source has no rows to learn from"),
+			dataset->incomplete_weight > 0
+				? errhint(
+					  "Every row has a NULL. Use nulls => 'value', or exclude the columns that are mostly NULL.")
+				: errhint("Check its filter, its weights and your row security policies."));
+	if (dataset->table.n_columns < 2)
+	{
+		const char *note = dataset_note(dataset, true);
+
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the source has fewer than two usable columns"),
+				note ? errdetail("%s.", note) : 0,
+				errhint("A column that is named in columns is never skipped."));
+	}
+}
+
+Scoring *
+scoring_open(Call *call, FunctionCallInfo fcinfo, ScoreChoice score, ArcArguments arcs)
+{
+	ReadOptions options = options_from_arguments(fcinfo, FOR_NETWORK);
+	const Layout *layout = source_open(&options);
+	ArcRules field_rules = parse_arc_rules(call, layout, arcs);
+	Scoring *scoring = CALL_ARRAY(call, Scoring, 1);
+
+	scoring->dataset = dataset_read(call, layout, false);
+	refuse_if_too_small(scoring->dataset);
+	scoring->rules = rules_for_columns(call, scoring->dataset, &field_rules);
+	arena_free(call->arena, field_rules.rules);
+
+	Backend *backend = cpu_backend_open(call->arena, &scoring->dataset->table);
+
+	call_check(call);
+	scorer_open(call->arena, backend, score.kind, score.ess, &scoring->scorer);
+	call_check(call);
+	return scoring;
+}
+
+void
+order_parents(const Dataset *dataset, Family family, int *places)
+{
+	for (int i = 0; i < family.n_parents; i++)
+	{
+		int at = i;
+
+		for (; at > 0 && dataset->of_column[family.parents[places[at - 1]]] >
+							 dataset->of_column[family.parents[i]];
+			 at--)
+			places[at] = places[at - 1];
+		places[at] = i;
+	}
+}
+
+double
+checked_score(const Scoring *scoring, Family family, Score fit)
+{
+	double score = family_score(&scoring->scorer, family, fit);
+
+	if (!isfinite(score))
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("column \"%s\" with its %d parents has over 1e308 parameters",
+					   scoring->dataset->of_column[family.child]->field->name, family.n_parents),
+				errhint("Give it fewer parents."));
+	return score;
+}

@@ -1,0 +1,42 @@
+/* What the functions that score families have in common. */
+#ifndef FPGAML_SCORING_H
+#define FPGAML_SCORING_H
+
+#include "pg/arcs.h"
+
+typedef struct ScoreChoice
+{
+	ScoreKind kind;
+	double ess;
+} ScoreChoice;
+
+typedef struct Scoring
+{
+	Dataset *dataset;
+	ArcRules rules;
+	Scorer scorer;
+} Scoring;
+
+/* `score` is the argument at `number`, and `ess` the next. */
+extern ScoreChoice score_arguments(FunctionCallInfo fcinfo, int number);
+
+/* INT_MAX for NULL. */
+extern int max_parents_argument(FunctionCallInfo fcinfo, int number);
+
+/* Checks the reading arguments and the arcs, reads the table, and gets a backend ready. */
+extern Scoring *scoring_open(Call *call, FunctionCallInfo fcinfo, ScoreChoice score,
+							 ArcArguments arcs);
+
+static inline Datum
+datum_or_zero(FunctionCallInfo fcinfo, int number)
+{
+	return PG_ARGISNULL(number) ? (Datum) 0 : PG_GETARG_DATUM(number);
+}
+
+/* Sets `places` to the numbers of the family's parents, in the order of the source's columns. */
+extern void order_parents(const Dataset *dataset, Family family, int *places);
+
+/* Raises an error if the penalty has outgrown a float8. */
+extern double checked_score(const Scoring *scoring, Family family, Score fit);
+
+#endif

@@ -1,0 +1,66 @@
+/* The library's entry point, and its settings. Nothing here starts a thread. */
+#include "pg/settings.h"
+
+#include <limits.h>
+
+#include "utils/guc.h"
+
+#include "base/threads.h"
+
+PG_MODULE_MAGIC;
+
+#define SIMD_AUTO (SIMD_AVX512 + 1)
+#define DEFAULT_MAX_THREADS 8
+#define KILOBYTES_PER_MEGABYTE 1024
+#define DEFAULT_MAX_MEMORY (1024 * KILOBYTES_PER_MEGABYTE)
+
+static int threads = 0;
+static int max_threads = DEFAULT_MAX_THREADS;
+static int max_memory = DEFAULT_MAX_MEMORY;
+static int simd = SIMD_AUTO;
+
+static const struct config_enum_entry simd_choices[] = {{"auto", SIMD_AUTO, false},
+														{"scalar", SIMD_SCALAR, false},
+														{"avx2", SIMD_AVX2, false},
+														{"avx512", SIMD_AVX512, false},
+														{NULL, 0, false}};
+
+extern PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	DefineCustomIntVariable("fpgaml.threads", "Threads for one call.",
+							"0 takes the cores available. fpgaml.max_threads caps it.", &threads, 0,
+							0, INT_MAX, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("fpgaml.max_threads", "The most threads that one call may use.", NULL,
+							&max_threads, DEFAULT_MAX_THREADS, 1, MAX_THREADS, PGC_SUSET, 0, NULL,
+							NULL, NULL);
+	DefineCustomIntVariable("fpgaml.max_memory", "Memory for one call, all threads together.", NULL,
+							&max_memory, DEFAULT_MAX_MEMORY, KILOBYTES_PER_MEGABYTE, MAX_KILOBYTES,
+							PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomEnumVariable("fpgaml.simd",
+							 "The widest vector instructions to use, where the CPU has them.", NULL,
+							 &simd, SIMD_AUTO, simd_choices, PGC_USERSET, 0, NULL, NULL, NULL);
+	EmitWarningsOnPlaceholders("fpgaml");
+}
+
+int
+settings_threads(void)
+{
+	int wanted = threads > 0 ? threads : threads_available();
+
+	return Min(wanted, max_threads);
+}
+
+size_t
+settings_max_memory(void)
+{
+	return (size_t) max_memory * 1024;
+}
+
+SimdLevel
+settings_simd(void)
+{
+	return Min((SimdLevel) simd, simd_supported());
+}

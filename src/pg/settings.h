@@ -1,0 +1,12 @@
+#ifndef FPGAML_SETTINGS_H
+#define FPGAML_SETTINGS_H
+
+#include "pg/server.h"
+
+#include "base/simd.h"
+
+extern int settings_threads(void);
+extern size_t settings_max_memory(void);
+extern SimdLevel settings_simd(void);
+
+#endif

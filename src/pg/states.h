@@ -1,0 +1,45 @@
+/* Turns one collected column into a variable: its values, pooled or binned, become states. */
+#ifndef FPGAML_STATES_H
+#define FPGAML_STATES_H
+
+#include "pg/call.h"
+#include "pg/collector.h"
+
+#include "table/bins.h"
+#include "table/table.h"
+
+/* In a network, the rarest labels beyond this many share one state. */
+#define MAX_LABEL_STATES 128
+
+#define NOT_USED (-1)
+
+typedef struct Variable
+{
+	const Field *field;
+	const Collected *collected;
+	int column;       /* in the packed table, or NOT_USED */
+	const char *note; /* why it is not used, or what was done to it */
+
+	uint32_t *representatives; /* per entry; see equality.h */
+	uint32_t n_distinct;
+
+	ColumnSource source;
+	bool is_binned;
+	Bins bins;
+	uint32_t *meanings; /* per state but NULL's: its bin, its entry, or NO_ENTRY for the pool */
+} Variable;
+
+typedef struct StateRequest
+{
+	const Collector *collector;
+	const uint64_t *weights; /* per row, with 0 for those left out; NULL if all are 1 */
+	bool rows_left_out;
+	bool ordered; /* number the states in the type's order */
+} StateRequest;
+
+extern void assign_states(Call *call, const StateRequest *request, Variable *variable);
+
+/* NULL for the state of NULL. Call it between labels_begin() and labels_end(). */
+extern char *state_label(const Variable *variable, uint32_t state);
+
+#endif

@@ -1,0 +1,139 @@
+#include "pg/transfer.h"
+
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "pg/call.h"
+
+#define COPY_STEP ((size_t) 4 << 20)
+
+/* Room for the headers of the tuple that carries the message. */
+#define MAX_MESSAGE_BYTES (MaxAllocSize - (1 << 20))
+
+static void
+write_bytes(StringInfo message, const void *data, size_t length)
+{
+	if (length > MAX_MESSAGE_BYTES - Min((size_t) message->len, MAX_MESSAGE_BYTES))
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a parallel worker's share of rough_core's rows exceeds 1 GB"),
+				errhint("Set max_parallel_workers_per_gather to 0, or use rough_summary()."));
+	for (size_t at = 0; at < length; at += COPY_STEP)
+	{
+		CHECK_FOR_INTERRUPTS();
+		pq_sendbytes(message, (const char *) data + at, (int) Min(COPY_STEP, length - at));
+	}
+}
+
+static void
+write_number(StringInfo message, uint64_t number)
+{
+	write_bytes(message, &number, sizeof(number));
+}
+
+static uint64_t
+read_number(StringInfo message)
+{
+	uint64_t number;
+
+	pq_copymsgbytes(message, (char *) &number, sizeof(number));
+	return number;
+}
+
+/* Arrays start on a word, so that they can be read where they lie. */
+static void
+write_array(StringInfo message, const void *data, size_t length)
+{
+	write_bytes(message, "\0\0\0\0\0\0\0", -(size_t) message->len % sizeof(uint64_t));
+	write_bytes(message, data, length);
+}
+
+static const void *
+read_array(StringInfo message, size_t length)
+{
+	pq_getmsgbytes(message, (int) (-(size_t) message->cursor % sizeof(uint64_t)));
+	return pq_getmsgbytes(message, (int) length);
+}
+
+void
+collector_write(const Collector *collector, StringInfo message)
+{
+	write_number(message, collector->n_rows);
+	write_number(message, collector->total_weight);
+	write_number(message, collector->undecided_weight);
+	write_array(message, collector->weights,
+				collector->weights ? collector->n_rows * sizeof(uint64_t) : 0);
+	for (int f = 0; f < collector->layout->n_fields; f++)
+	{
+		const Collected *column = &collector->columns[f];
+
+		write_number(message, column->n_nulls);
+		write_number(message, column->null_weight);
+		write_number(message, column->storage);
+		if (column->storage != STORE_VALUES)
+			continue;
+		write_number(message, column->values.count);
+		for (uint32_t entry = 0; entry < column->values.count; entry++)
+		{
+			Bytes key = entry_bytes(&collector->layout->fields[f].type, &column->values, entry);
+
+			write_number(message, key.length);
+			write_bytes(message, key.data, key.length);
+		}
+		write_number(message, column->codes.width_log2);
+		write_array(message, column->codes.data, collector->n_rows << column->codes.width_log2);
+	}
+}
+
+static void
+absorb_values(Collector *collector, int f, size_t n_rows, StringInfo message)
+{
+	Collected *column = &collector->columns[f];
+	bool wanted = column->storage == STORE_VALUES;
+	size_t n_entries = read_number(message);
+	uint32_t *codes =
+		palloc_extended((n_entries + 1) * sizeof(uint32_t), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+
+	for (size_t entry = 0; entry < n_entries; entry++)
+	{
+		size_t length = read_number(message);
+		Bytes key = {pq_getmsgbytes(message, (int) length), length};
+
+		CHECK_FOR_INTERRUPTS();
+		if (wanted)
+			codes[entry + 1] = collector_add_key(collector, f, key);
+	}
+
+	Codes theirs = {.width_log2 = (int) read_number(message)};
+
+	theirs.data = unconstify(void *, read_array(message, n_rows << theirs.width_log2));
+	if (wanted)
+		codes_translate(collector->arena.job, &column->codes, collector->n_rows, &theirs, n_rows,
+						codes);
+	pfree(codes);
+}
+
+void
+collector_absorb(Collector *collector, StringInfo message)
+{
+	size_t n_rows = read_number(message);
+	size_t weight_bytes = collector->layout->weight ? n_rows * sizeof(uint64_t) : 0;
+
+	collector_reserve(collector, n_rows, read_number(message));
+	collector->undecided_weight += read_number(message);
+
+	const void *weights = read_array(message, weight_bytes);
+
+	if (weight_bytes > 0)
+		memcpy(collector->weights + collector->n_rows, weights, weight_bytes);
+	for (int f = 0; f < collector->layout->n_fields; f++)
+	{
+		collector->columns[f].n_nulls += read_number(message);
+		collector->columns[f].null_weight += read_number(message);
+		if (read_number(message) == STORE_VALUES)
+			absorb_values(collector, f, n_rows, message);
+		else
+			collector_drop_column(collector, f);
+	}
+	collector->n_rows += n_rows;
+}
