@@ -118,7 +118,7 @@ children_of(const Lattice *lattice, const Layer *layer, size_t subset)
 }
 
 static bool
-has_child(const uint64_t *children, int column)
+has_child(const uint64_t *children, size_t column)
 {
 	return children[column / 64] >> column % 64 & 1;
 }
@@ -145,22 +145,27 @@ count_siblings(const Layer *below, size_t subset)
 /* Sets each family's inherited gain. Returns whether any is open. */
 static ALWAYS_INLINE bool
 inherit(const Lattice *lattice, int size, const uint16_t *members, const uint32_t *links,
-		int64_t *best)
+		int64_t *restrict best)
 {
 	const Layer *below = &lattice->below;
 	const Gains *gains = lattice->request.gains;
 	bool penalized = lattice->request.prune && lattice->scorer->unit_penalty > 0;
+	const int64_t *smaller[MAX_SIZE];
 	bool any_open = false;
 
+#pragma GCC unroll 6
+	for (int absent = 0; absent < size; absent++)
+		smaller[absent] = below->best + (size_t) links[absent] * (size - 1);
+
+#pragma GCC unroll 6
 	for (int child = 0; child < size; child++)
 	{
 		int64_t inherited = 0;
 
+#pragma GCC unroll 6
 		for (int absent = 0; absent < size; absent++)
 			if (absent != child)
-				inherited = GREATER(
-					inherited,
-					below->best[(size_t) links[absent] * (size - 1) + child - (child > absent)]);
+				inherited = GREATER(inherited, smaller[absent][child - (child > absent)]);
 		if (!has_child(children_of(lattice, below, links[child]), members[child]) ||
 			(penalized &&
 			 gain_of(gains, members[child], 0, below->cells[links[child]]) <= inherited))
@@ -341,34 +346,41 @@ static uint64_t
 judge_families(Lattice *lattice, size_t subset, Score value, int64_t occupied)
 {
 	const Gains *gains = lattice->request.gains;
-	Layer *layer = &lattice->layer;
-	const uint16_t *members = layer->members + subset * layer->size;
-	const uint32_t *links = layer->links + subset * layer->size;
-	int64_t *best = layer->best + subset * layer->size;
-	int64_t margin = gain_margin(gains, occupied);
-	uint64_t listed = 0;
+	const Layer *layer = &lattice->layer;
+	const int size = layer->size;
+	const uint16_t *members = layer->members + subset * size;
+	const uint32_t *links = layer->links + subset * size;
+	int64_t *best = layer->best + subset * size;
+	int64_t margin = gain_margin(gains, occupied), unit = (int64_t) BIT(gains->shift);
+	uint64_t listed = 0, open = 0, hopeful = 0;
 
-	for (int i = 0; i < layer->size; i++)
+	/* Nearly all families lose even before their penalty, so that is found without a branch. */
+	for (int i = 0; i < size; i++)
 	{
-		int child = members[i];
-		uint64_t cells = lattice->below.cells[links[i]];
+		Score above_base =
+			value - parents_value(lattice, links[i], members[i]) - gains->base_scores[members[i]];
 
-		if (best[i] == CLOSED)
-			continue;
-
+		open |= (uint64_t) (best[i] != CLOSED) << i;
+		hopeful |= (uint64_t) (above_base > (Score) best[i] * unit) << i;
+	}
+	if (!lattice->request.prune)
+		return open;
+	FOR_EACH_BIT(i, open & hopeful)
+	{
 		int64_t gain =
-			gain_of(gains, child, value - parents_value(lattice, links[i], child), cells);
+			gain_of(gains, members[i], value - parents_value(lattice, links[i], members[i]),
+					lattice->below.cells[links[i]]);
 
-		if (gain > best[i] + margin || !lattice->request.prune)
+		if (gain > best[i] + margin)
 		{
 			listed |= BIT(i);
 			best[i] = gain;
 		}
-		if (!layer->is_last && lattice->request.prune &&
-			gain_of(gains, child, fit_ceiling(lattice->scorer, child, occupied), cells) <=
-				best[i] + margin)
-			best[i] = CLOSED;
 	}
+	FOR_EACH_BIT(i, layer->is_last || lattice->scorer->unit_penalty > 0 ? 0 : open)
+		if (gain_of(gains, members[i], fit_ceiling(lattice->scorer, members[i], occupied), 1) <=
+			best[i] + margin)
+			best[i] = CLOSED;
 	return listed;
 }
 

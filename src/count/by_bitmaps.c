@@ -140,7 +140,7 @@ build_leaf(BitmapCounter *counter, Node *leaf)
 
 	leaf->used = counter->free_used;
 	leaf->pairs = pair;
-	leaf->all_binary = counter->n_sums == 1;
+	leaf->all_binary = true;
 	for (uint32_t q = leaf->first_query; q < end; q++)
 	{
 		const uint16_t *last = counter->queries[q].columns + counter->subset_size - 2;
@@ -220,12 +220,12 @@ go_on(BitmapCounter *counter, size_t n_words)
 }
 
 static void
-add_binary_tables(const BitmapCounter *counter, const Node *leaf, uint64_t weight)
+add_binary_tables(const BitmapCounter *counter, const Node *leaf, uint64_t weight, int sum_number)
 {
 	const Query *queries = counter->queries + leaf->first_query;
 	const Margins *margins = counter->margins + leaf->first_query;
 	const uint64_t *counts = counter->counts, *inner = counts + leaf->n_used_planes;
-	const int64_t *terms = queries->tables[0]->values;
+	const int64_t *terms = queries->tables[sum_number]->values;
 
 	for (uint32_t q = 0, n_queries = leaf->n_queries; q < n_queries; q++)
 	{
@@ -236,8 +236,9 @@ add_binary_tables(const BitmapCounter *counter, const Node *leaf, uint64_t weigh
 		int64_t *answer = queries[q].answer;
 		int64_t sum = terms[both] + terms[first] + terms[second] + terms[neither];
 
-		answer[0] += (both != 0) + (first != 0) + (second != 0) + (neither != 0);
-		answer[1] += sum;
+		if (sum_number == 0)
+			answer[0] += (both != 0) + (first != 0) + (second != 0) + (neither != 0);
+		answer[1 + sum_number] += sum;
 	}
 }
 
@@ -293,9 +294,14 @@ count_leaf(BitmapCounter *counter, const Node *leaf, const RowSet *rows)
 		if (!go_on(counter, step * (rows->n_words + 32)))
 			return false;
 	}
-	if (leaf->all_binary && rows->weight < counter->queries[leaf->first_query].tables[0]->size)
-		add_binary_tables(counter, leaf, rows->weight);
-	else
+
+	bool tabulated = leaf->all_binary;
+
+	for (int s = 0; s < counter->n_sums; s++)
+		tabulated = tabulated && rows->weight < counter->queries[leaf->first_query].tables[s]->size;
+	for (int s = 0; s < counter->n_sums && tabulated; s++)
+		add_binary_tables(counter, leaf, rows->weight, s);
+	if (!tabulated)
 		add_tables(counter, leaf, rows->weight);
 	return true;
 }

@@ -11,8 +11,9 @@
 #include "rough/classes.h"
 
 #define NS_PER_CLASS 5
+#define PREFETCH_DISTANCE 16
 
-/* A slot holds a bucket's first class plus 1, or 0. */
+/* A slot holds 0, or a bucket's first class plus 1 under as many bits of its hash as fit. */
 typedef struct Space
 {
 	uint32_t *slots;
@@ -40,6 +41,7 @@ typedef struct Pass
 	size_t start;
 	size_t end;
 	int slot_bits;
+	uint32_t class_bits; /* of a slot */
 } Pass;
 
 static uint64_t
@@ -64,25 +66,34 @@ differ_elsewhere(const Pass *pass, size_t row, size_t other)
 	return false;
 }
 
-/* The slot of the class's bucket, or the empty one where it would be. */
-static inline size_t
-find_slot(const Pass *pass, size_t number)
+static inline uint64_t
+hash_class(const Pass *pass, size_t number)
 {
 	const Bucketing *bucketing = pass->bucketing;
 	const Classes *classes = &bucketing->classes;
-	size_t row = classes->first_row[number];
-	uint64_t bits = table_word(classes->table, pass->word)[row];
+	uint64_t bits = table_word(classes->table, pass->word)[classes->first_row[number]];
 	uint64_t hash = hash_word(bits & pass->kept_bits, pass->word);
 
 	if (bucketing->hashes)
 		hash += bucketing->hashes[number] -
 				hash_word(bits & classes->attribute_bits[pass->word], pass->word);
+	return hash;
+}
 
+/* The slot of the class's bucket, or the empty one where it would be. */
+static inline size_t
+find_slot(const Pass *pass, size_t number, uint64_t hash)
+{
+	const uint32_t *first_row = pass->bucketing->classes.first_row, *slots = pass->space.slots;
 	size_t slot = hash >> (64 - pass->slot_bits);
 
-	while (pass->space.slots[slot] != 0 &&
-		   differ_elsewhere(pass, row, classes->first_row[pass->space.slots[slot] - 1]))
-		slot = (slot + 1) & low_bits(pass->slot_bits);
+	if (pass->slot_bits > 16 && number + PREFETCH_DISTANCE < pass->end)
+		__builtin_prefetch(
+			&slots[hash_class(pass, number + PREFETCH_DISTANCE) >> (64 - pass->slot_bits)]);
+	while (slots[slot] != 0 && (((slots[slot] ^ (uint32_t) hash) & ~pass->class_bits) != 0 ||
+								differ_elsewhere(pass, first_row[number],
+												 first_row[(slots[slot] & pass->class_bits) - 1])))
+		slot = (slot + 1) & (BIT(pass->slot_bits) - 1);
 	return slot;
 }
 
@@ -135,11 +146,13 @@ bucket_run(Pass *pass)
 		if (!job_ok(bucketing->job) || !job_poll_at(bucketing->job, c))
 			return false;
 
-		size_t slot = find_slot(pass, c), first = (size_t) space.slots[slot] - 1;
+		uint64_t hash = hash_class(pass, c);
+		size_t slot = find_slot(pass, c, hash),
+			   first = (size_t) (space.slots[slot] & pass->class_bits) - 1;
 
 		if (space.slots[slot] == 0)
 		{
-			space.slots[slot] = (uint32_t) c + 1;
+			space.slots[slot] = ((uint32_t) hash & ~pass->class_bits) | (uint32_t) (c + 1);
 			continue;
 		}
 		if (classes->labels[first] != classes->labels[c])
@@ -160,7 +173,7 @@ bucket_run(Pass *pass)
 		 c++)
 		if (class_is_settled(classes, c))
 		{
-			size_t slot = find_slot(pass, c);
+			size_t slot = find_slot(pass, c, hash_class(pass, c));
 
 			pass->role->weight_settled += (space.unsettled[slot / 64] >> slot % 64 & 1) *
 										  classes->table->weights[classes->first_row[c]];
@@ -175,9 +188,10 @@ examine_attribute(void *context, size_t attribute, int worker)
 	const Classes *classes = &bucketing->classes;
 	const Column *column = &classes->table->columns[attribute];
 	AttributeRole role = {0};
-	Pass pass = {bucketing, bucketing->spaces[worker], column->word,
-				 classes->attribute_bits[column->word] & ~(column->mask << column->shift),
-				 .role = &role};
+	Pass pass = {
+		bucketing,     bucketing->spaces[worker],
+		column->word,  classes->attribute_bits[column->word] & ~(column->mask << column->shift),
+		.role = &role, .class_bits = (uint32_t) low_bits(bit_length(classes->count))};
 
 	for (bool going = true; going && pass.start < classes->count; pass.start = pass.end)
 	{
