@@ -1,0 +1,184 @@
+/* The searches by themselves, on made-up gains that are harder than real ones. */
+#include "harness.h"
+
+#include "search/layers.h"
+
+typedef struct Puzzle
+{
+	Candidates candidates;
+	Component component;
+	Incumbent incumbent;
+} Puzzle;
+
+static Puzzle *
+draw_puzzle(Test *test, int n, int max_choices)
+{
+	Puzzle *puzzle = ARRAY(Puzzle, 1);
+	Family *bases = ARRAY(Family, n);
+	int largest_gain = test->round % 2 ? 20 : 1000000;
+
+	CHECK(candidates_open(test->arena, n, &puzzle->candidates));
+
+	FamilySink sink = candidates_sink(&puzzle->candidates);
+
+	puzzle->incumbent.order = ARRAY(uint16_t, n);
+	for (int child = 0; child < n; child++)
+	{
+		uint16_t *parents = ARRAY(uint16_t, n);
+
+		parents[0] = (uint16_t) draw(test, 0, GREATER(child - 1, 0));
+		bases[child] = (Family){child, child > 0 && draw(test, 0, 9) == 0, parents};
+		CHECK(sink.accept(sink.context, bases[child], 0, 0));
+		for (int i = draw(test, 0, max_choices); i > 0; i--)
+		{
+			Family family = bases[child];
+
+			for (int parent = 0; parent < n; parent++)
+				if (parent != child && !(family_mask(family) >> parent & 1) &&
+					draw(test, 1, n) <= 3)
+					parents[family.n_parents++] = (uint16_t) parent;
+			if (family.n_parents > bases[child].n_parents)
+				CHECK(sink.accept(sink.context, family, 0,
+								  (int64_t) draw(test, 1, largest_gain) * family.n_parents));
+		}
+		puzzle->incumbent.order[child] = (uint16_t) child;
+	}
+	CHECK(candidates_sort(&puzzle->candidates));
+	CHECK(component_open(test->arena, &puzzle->candidates, bases, ARRAY(int, n), 0,
+						 &puzzle->component));
+	puzzle->incumbent.gain =
+		component_evaluate(&puzzle->component, puzzle->incumbent.order, ARRAY(uint32_t, n));
+	return puzzle;
+}
+
+static int64_t
+best_gain_plainly(const Candidates *candidates, int child, uint64_t allowed)
+{
+	for (size_t i = 0; i < candidates->lists[child].count; i++)
+		if ((family_mask(candidate_family(candidates, child, i)) & ~allowed) == 0)
+			return candidates->lists[child].items[i].gain;
+	return -(int64_t) BIT(50);
+}
+
+static int64_t
+optimum_plainly(Test *test, const Candidates *candidates)
+{
+	int64_t *best = ARRAY(int64_t, BIT(candidates->n_variables));
+
+	for (uint64_t placed = 1; placed < BIT(candidates->n_variables); placed++)
+	{
+		best[placed] = -(int64_t) BIT(58);
+		FOR_EACH_BIT(last, placed)
+		{
+			int64_t gain = best[placed ^ BIT(last)] +
+						   best_gain_plainly(candidates, (int) last, placed ^ BIT(last));
+
+			best[placed] = GREATER(best[placed], gain);
+		}
+	}
+	return best[BIT(candidates->n_variables) - 1];
+}
+
+static int64_t
+gain_of_order(const Candidates *candidates, const uint16_t *order)
+{
+	uint64_t placed = 0;
+	int64_t total = 0;
+
+	for (int i = 0; i < candidates->n_variables; placed |= BIT(order[i++]))
+		total += best_gain_plainly(candidates, order[i], placed);
+	CHECK(placed == low_bits(candidates->n_variables));
+	return total;
+}
+
+static LayerOutcome
+run_layers(Test *test, Puzzle *puzzle, PatternSize size, double max_work)
+{
+	Patterns patterns;
+	LayerOutcome outcome;
+
+	CHECK(patterns_open(test->arena, &puzzle->component, size, &patterns));
+	CHECK(search_layers(&patterns, 0, max_work, &puzzle->incumbent, &outcome));
+	CHECK(gain_of_order(&puzzle->candidates, puzzle->incumbent.order) == puzzle->incumbent.gain);
+	return outcome;
+}
+
+TEST(layers_find_the_optimum_from_a_poor_start, 150)
+{
+	draw_machine(test);
+
+	Puzzle *puzzle = draw_puzzle(test, draw(test, 1, 14), test->round % 10 == 0 ? 700 : 12);
+	int64_t optimum = optimum_plainly(test, &puzzle->candidates);
+	PatternSize size = {draw(test, 2, 9), draw(test, 1, MAX_SPLITS)};
+
+	CHECK(run_layers(test, puzzle, size, draw(test, 0, 20000)).bound >= optimum);
+	CHECK(run_layers(test, puzzle, size, INFINITY).proved && puzzle->incumbent.gain == optimum);
+}
+
+/* Weak bounds make layers of many tasks; exact ones need no layers to speak of. */
+TEST(wide_layers_agree_with_one_exact_table, 4)
+{
+	draw_machine(test);
+
+	uint64_t seed = test->random;
+	Puzzle *weak = draw_puzzle(test, 20, 60);
+
+	test->random = seed;
+
+	Puzzle *exact = draw_puzzle(test, 20, 60);
+
+	CHECK(run_layers(test, weak, (PatternSize){3, 1}, INFINITY).proved);
+	CHECK(run_layers(test, exact, (PatternSize){20, 1}, INFINITY).proved);
+	CHECK(weak->incumbent.gain == exact->incumbent.gain);
+}
+
+TEST(local_search_finds_small_optima, 60)
+{
+	draw_machine(test);
+
+	Puzzle *puzzle = draw_puzzle(test, draw(test, 2, 11), 40);
+
+	order_search_run(
+		checked(order_search_open(test->arena, &puzzle->component, &puzzle->incumbent)), 300,
+		INFINITY, &puzzle->incumbent);
+	CHECK(gain_of_order(&puzzle->candidates, puzzle->incumbent.order) == puzzle->incumbent.gain);
+	CHECK(puzzle->incumbent.gain == optimum_plainly(test, &puzzle->candidates));
+}
+
+static void
+check_relax(Test *test, SearchKernels kernels)
+{
+	uint64_t present = draw(test, 0, 1) ? UINT64_MAX : draw_word(test),
+			 lanes = present & draw_word(test);
+	int64_t best[N_LANES], expected[N_LANES], *values = ARRAY(int64_t, count_bits(present));
+
+	for (int lane = 0, packed = 0; lane < N_LANES; lane++)
+	{
+		best[lane] = expected[lane] = draw(test, -1, 100);
+		if (present >> lane & 1)
+			values[packed++] = draw(test, 0, 100);
+		if (lanes >> lane & 1)
+			expected[lane] = GREATER(best[lane], values[packed - 1] + 7);
+	}
+	kernels.relax(best, values, present, lanes, 7);
+	CHECK(memcmp(best, expected, sizeof(best)) == 0);
+}
+
+TEST(search_kernels_do_what_they_say, 10)
+{
+	const Puzzle *puzzle = draw_puzzle(test, draw(test, 20, 64), 1500);
+
+	for (int i = 0; i < 3000; i++)
+	{
+		SearchKernels kernels = search_kernels(i % (simd_supported() + 1));
+		const Choices *choices =
+			&puzzle->component.choices[draw(test, 0, puzzle->component.n_variables - 1)];
+		uint64_t allowed = draw_word(test) & (i % 2 ? UINT64_MAX : draw_word(test));
+		uint32_t start = draw(test, 0, (int) choices->count), expected = start;
+
+		while (expected < choices->count && (choices->masks[expected] & ~allowed) != 0)
+			expected++;
+		CHECK(!choices->stripes || kernels.next_fitting(choices, allowed, start) == expected);
+		check_relax(test, kernels);
+	}
+}
