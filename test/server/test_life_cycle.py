@@ -1,0 +1,71 @@
+"""Standbys, preloading, dumps, foreign tables and concurrent changes."""
+import os
+
+from support import psql, run
+from workloads import start, wait_until
+
+NETWORK = "SELECT * FROM bn_structure('sensors')"
+
+
+def as_server(*command):
+    run("bash", "-c", '. scripts/lib/server.sh; as_server "$@"', "-", *command)
+
+
+def test_hot_standby_that_preloads_the_library(db, connect):
+    data = os.environ["PGHOST"] + "/standby"
+    as_server("pg_basebackup", "-D", data, "-R", "-c", "fast", "-N")
+    as_server("pg_ctl", "start", "-D", data, "-p", os.environ["FPGAML_POSTGRES"], "-l", data + "/log",
+              "-o", "-p 5433 -c shared_preload_libraries=fpgaml")
+    try:
+        standby = connect(port=5433)
+        assert standby.value("SELECT pg_is_in_recovery()")
+        assert standby.process_status("Threads") == "1"
+        assert standby.rows(NETWORK) == db.rows(NETWORK)
+    finally:
+        as_server("pg_ctl", "stop", "-D", data, "-m", "immediate")
+        as_server("rm", "-r", data)
+
+
+def test_view_survives_dump_and_restore(server_started, connect):
+    psql("-c", "CREATE DATABASE original", "-c", "CREATE DATABASE restored")
+    psql("-d", "original", "-c", """
+        CREATE SCHEMA tools; CREATE EXTENSION fpgaml SCHEMA tools;
+        CREATE TYPE level AS ENUM ('low', 'high');
+        CREATE TABLE t AS SELECT (enum_range(NULL::level))[i % 2 + 1] a, i % 4 b
+                          FROM generate_series(1, 99) i;
+        CREATE VIEW v AS SELECT states FROM tools.bn_columns('t')
+                         UNION ALL SELECT tools.rough_core(t, 'a') FROM t""")
+    psql("-d", "restored", input=run("pg_dump", "original"))
+    restored = connect(dbname="restored")
+    assert restored.rows("TABLE v") == [(["low", "high"],), (["0", "1", "2", "3"],), (["b"],)]
+    restored.rows("DROP VIEW v; DROP EXTENSION fpgaml; DROP SCHEMA tools")
+
+
+def test_foreign_table(db):
+    db.rows("CREATE EXTENSION postgres_fdw; CREATE SCHEMA remote;"
+            " CREATE SERVER itself FOREIGN DATA WRAPPER postgres_fdw"
+            " OPTIONS (host %s, port '5432', dbname 'tests');"
+            " CREATE USER MAPPING FOR postgres SERVER itself;"
+            " IMPORT FOREIGN SCHEMA public LIMIT TO (sensors) FROM SERVER itself INTO remote",
+            os.environ["PGHOST"])
+    assert db.rows("SELECT * FROM bn_structure('remote.sensors')") == db.rows(NETWORK)
+
+
+def test_call_sees_one_snapshot_and_holds_off_changes(db, connect):
+    """The call stops at a lock in its first row, and later reads the table a second time."""
+    db.rows("CREATE TABLE growing AS SELECT md5((i % 70000)::text) AS label, i % 2 AS d"
+            " FROM generate_series(1, 140000) i; SELECT pg_advisory_lock(1)")
+    reader, dropper = connect(), connect()
+
+    def is_waiting(session):
+        return db.value("SELECT pg_blocking_pids(%s) <> '{}'", session.pid)
+
+    reading = start(reader, "SELECT n_rows FROM rough_summary(query => 'SELECT * FROM growing"
+                    " WHERE (SELECT pg_advisory_lock_shared(1) IS NOT NULL)')")
+    wait_until(lambda: is_waiting(reader))
+    db.rows("INSERT INTO growing VALUES ('late', 0)")
+    dropping = start(dropper, "ALTER TABLE growing DROP label; DROP TABLE growing")
+    wait_until(lambda: is_waiting(dropper))
+    db.rows("SELECT pg_advisory_unlock(1)")
+    assert reading.result() == [(140000,)]
+    assert dropping.result() == []

@@ -1,0 +1,86 @@
+"""What the tests and the benchmark share: connections, and the reference data as tables."""
+import csv
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import psycopg2
+from psycopg2 import sql
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = (ROOT / os.environ.get("FPGAML_SHARED", "../shared")).resolve()
+
+
+class Session:
+    """A connection in autocommit mode, to the server that the environment names."""
+
+    def __init__(self, **options: Any) -> None:
+        self.connection = psycopg2.connect(client_encoding="UTF8", **options)
+        self.connection.autocommit = True
+        self.pid = self.connection.get_backend_pid()
+
+    def rows(self, query: Any, *parameters: Any) -> list[tuple[Any, ...]]:
+        with self.connection.cursor() as cursor:
+            cursor.execute(query, parameters or None)
+            return cursor.fetchall() if cursor.description else []
+
+    def value(self, query: Any, *parameters: Any) -> Any:
+        return self.rows(query, *parameters)[0][0]
+
+    def set(self, **settings: Any) -> None:
+        """Sets fpgaml's settings, or with a leading underscore the server's."""
+        for name, value in settings.items():
+            full_name = name[1:] if name.startswith("_") else "fpgaml." + name
+            self.rows("SELECT set_config(%s, %s, false)", full_name, str(value))
+
+    def process_status(self, field: str) -> str:
+        lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
+        return next(line.split()[1] for line in lines if line.startswith(field + ":"))
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def has_table(self, table: str) -> bool:
+        return bool(self.value("SELECT to_regclass(%s) IS NOT NULL", table))
+
+    def load(self, folder: str, name: str) -> str:
+        """Loads a CSV file of the reference data as text, once. Returns the table's name."""
+        table = f"{folder}_{name}".replace("-", "_")
+        if name.startswith("poker-gen-"):
+            return self.load_poker(int(name.split("-")[-1]))
+        if not self.has_table(table):
+            with open(SHARED / "data" / folder / f"{name}.csv", encoding="utf-8") as file:
+                header = next(csv.reader([file.readline()]))
+                columns = sql.SQL(" text, ").join(map(sql.Identifier, header))
+                self.rows(sql.SQL("CREATE TABLE {} ({} text)").format(sql.SQL(table), columns))
+                self.connection.cursor().copy_expert(f"COPY {table} FROM STDIN (FORMAT csv)", file)
+            self.rows(f"VACUUM (FREEZE, ANALYZE) {table}")
+        return table
+
+    def load_poker(self, n_rows: int) -> str:
+        table = f"poker_{n_rows}"
+        if not self.has_table(table):
+            psql("-v", f"rows={n_rows}", "-v", f"tbl={table}", "-f", SHARED / "data/rough/poker.sql")
+        return table
+
+
+def run(*command: Any, **options: Any) -> str:
+    """Returns a command's output; if it fails, so does this, with that output."""
+    done = subprocess.run([str(word) for word in command], stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, encoding="utf-8", **{"cwd": ROOT, **options})
+    if done.returncode != 0:
+        raise RuntimeError(f"{command} failed:\n{done.stdout}")
+    return str(done.stdout)
+
+
+def psql(*arguments: Any, **options: Any) -> str:
+    return run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", *arguments, **options)
+
+
+def reference(name: str) -> list[dict[str, str]]:
+    """The rows of a file of right answers; none where the reference data is absent."""
+    if not SHARED.is_dir():
+        return []
+    with open(SHARED / "reference" / name, encoding="utf-8") as file:
+        return list(csv.DictReader(file))
