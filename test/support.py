@@ -1,9 +1,11 @@
 """What the tests and the benchmark share: connections, and the reference data as tables."""
 import csv
+import io
+import itertools
 import os
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 import psycopg2
 from psycopg2 import sql
@@ -44,9 +46,9 @@ class Session:
     def has_table(self, table: str) -> bool:
         return bool(self.value("SELECT to_regclass(%s) IS NOT NULL", table))
 
-    def load(self, folder: str, name: str) -> str:
-        """Loads a CSV file of the reference data as text, once. Returns the table's name."""
-        table = f"{folder}_{name}".replace("-", "_")
+    def load(self, folder: str, name: str, n_rows: Optional[int] = None) -> str:
+        """Loads a file of the reference data, or its first rows, as text. Returns the table."""
+        table = f"{folder}_{name}_{n_rows or 'all'}".replace("-", "_")
         if name.startswith("poker-gen-"):
             return self.load_poker(int(name.split("-")[-1]))
         if not self.has_table(table):
@@ -54,7 +56,8 @@ class Session:
                 header = next(csv.reader([file.readline()]))
                 columns = sql.SQL(" text, ").join(map(sql.Identifier, header))
                 self.rows(sql.SQL("CREATE TABLE {} ({} text)").format(sql.SQL(table), columns))
-                self.connection.cursor().copy_expert(f"COPY {table} FROM STDIN (FORMAT csv)", file)
+                rows = io.StringIO("".join(itertools.islice(file, n_rows)))
+                self.connection.cursor().copy_expert(f"COPY {table} FROM STDIN (FORMAT csv)", rows)
             self.rows(f"VACUUM (FREEZE, ANALYZE) {table}")
         return table
 

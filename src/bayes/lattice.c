@@ -15,6 +15,7 @@
 
 #include "base/sort.h"
 #include "base/threads.h"
+#include "bayes/ladder.h"
 
 /* A layer of this size would follow one of 10^17 subsets. */
 #define MAX_SIZE 62
@@ -24,6 +25,9 @@
 #define TASK_SUBSETS 1024
 #define FORECAST_SAMPLES 128
 #define NS_PER_FAMILY 6
+
+/* Bounds that are worked out in floating point are widened by this. */
+#define SLACK (1 + 1e-9)
 
 /* Arrays of `size` items per subset, unless said otherwise. */
 typedef struct Layer
@@ -62,6 +66,8 @@ struct Lattice
 	int n_words;     /* of a set of columns */
 	uint32_t *ranks; /* per column: those with most states come first */
 	bool complete;
+	Ladder by_states; /* less one */
+	Ladder by_burden; /* the share of a child's score alone that each cell of its parents costs */
 	Layer below;
 	Layer layer;
 
@@ -186,15 +192,16 @@ offer_as_parents(const Lattice *lattice, const uint16_t *members, const uint32_t
 
 	*cells = multiply_saturating(below->cells[links[0]],
 								 lattice->scorer->table->columns[members[0]].n_states);
+
+	const uint64_t *able = ladder_below(
+		&lattice->by_burden, lattice->request.prune ? SLACK / (double) *cells : INFINITY);
+
 	for (int w = 0; w < lattice->n_words; w++)
 	{
-		children[w] = UINT64_MAX;
+		children[w] = able[w];
 		for (int i = 0; i <= below->size; i++)
 			children[w] &= children_of(lattice, below, links[i])[w];
-		if (lattice->request.prune && lattice->scorer->unit_penalty > 0)
-			FOR_EACH_BIT(bit, children[w])
-				if (gain_of(lattice->request.gains, w * 64 + (int) bit, 0, *cells) <= 0)
-					children[w] ^= BIT(bit);
+
 		any |= children[w];
 	}
 	return any != 0;
@@ -384,25 +391,36 @@ judge_families(Lattice *lattice, size_t subset, Score value, int64_t occupied)
 	return listed;
 }
 
+/* In the units of a Score. */
+static double
+unit_penalty(const Scorer *scorer)
+{
+	return (double) scorer->unit_penalty / (double) BIT(LOG_BITS - scorer->terms.scale);
+}
+
 /* A parent adds no more to the likelihood than its own entropy, given the other parents. */
 static void
 drop_children_by_entropy(Lattice *lattice, size_t subset)
 {
-	const Scorer *scorer = lattice->scorer;
 	const Layer *layer = &lattice->layer;
 	uint64_t *children = children_of(lattice, layer, subset);
+	double unit = unit_penalty(lattice->scorer), most_states = INFINITY;
 
 	for (int i = 0; i < layer->size; i++)
 	{
 		uint32_t others = layer->links[subset * layer->size + i];
-		Score entropy = lattice->below.values[others] - layer->values[subset];
-		uint64_t added_cells = layer->cells[subset] - lattice->below.cells[others];
+		double entropy = (double) (lattice->below.values[others] - layer->values[subset]);
+		double added_penalty =
+			unit * (double) (layer->cells[subset] - lattice->below.cells[others]);
 
-		for (int w = 0; w < lattice->n_words; w++)
-			FOR_EACH_BIT(bit, children[w])
-				if (score_penalty(scorer, w * 64 + (int) bit, added_cells) >= entropy)
-					children[w] ^= BIT(bit);
+		if (entropy <= 0 || added_penalty > 0)
+			most_states = fmin(most_states, entropy <= 0 ? 0 : SLACK * entropy / added_penalty);
 	}
+
+	const uint64_t *able = ladder_below(&lattice->by_states, most_states);
+
+	for (int w = 0; w < lattice->n_words; w++)
+		children[w] &= able[w];
 }
 
 static void
@@ -665,6 +683,24 @@ count_single_columns(Lattice *lattice)
 	return arena_close(scratch);
 }
 
+static bool
+build_ladders(Lattice *lattice)
+{
+	const Scorer *scorer = lattice->scorer;
+	int n = scorer->table->n_columns;
+	double *states = NEW_ARRAY(lattice->arena, double, n),
+		   *burdens = NEW_ARRAY(lattice->arena, double, n);
+
+	for (int c = 0; burdens && c < n; c++)
+	{
+		states[c] = scorer->table->columns[c].n_states - 1;
+		burdens[c] = unit_penalty(scorer) * states[c] /
+					 fmax((double) -lattice->request.gains->base_scores[c], 1);
+	}
+	return burdens && ladder_open(lattice->arena, states, n, &lattice->by_states) &&
+		   ladder_open(lattice->arena, burdens, n, &lattice->by_burden);
+}
+
 Lattice *
 lattice_open(Arena arena, const LatticeRequest *request)
 {
@@ -680,7 +716,7 @@ lattice_open(Arena arena, const LatticeRequest *request)
 	lattice->ranks = NEW_ARRAY(arena, uint32_t, scorer->table->n_columns);
 	lattice->complete = request->max_parents == 0;
 	lattice->layer = (Layer){.size = 2, .is_last = request->max_parents == 1};
-	return count_single_columns(lattice) ? lattice : NULL;
+	return build_ladders(lattice) && count_single_columns(lattice) ? lattice : NULL;
 }
 
 int

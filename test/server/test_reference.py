@@ -53,7 +53,7 @@ def test_listed_scores(db, dataset):
     "row", [row for row in reference("optima.csv") if row["dataset"] not in TOO_WIDE_TO_PROVE],
     ids=lambda row: "{dataset}-{rows}-{score}-{max_parents}".format(**row))
 def test_optima(db, row):
-    query = f"SELECT * FROM {db.load('bayes', row['dataset'])} LIMIT {row['rows']}"
+    query = "TABLE " + db.load("bayes", row["dataset"], int(row["rows"]))
     network = db.rows(
         "SELECT network_score, optimal, gap, parent, child FROM bn_structure(query => %s,"
         " score => %s, max_parents => %s, discretize => false)",
