@@ -25,7 +25,7 @@ class Session:
     def rows(self, query: Any, *parameters: Any) -> list[tuple[Any, ...]]:
         with self.connection.cursor() as cursor:
             cursor.execute(query, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+            return list(cursor) if cursor.description else []
 
     def value(self, query: Any, *parameters: Any) -> Any:
         return self.rows(query, *parameters)[0][0]
@@ -64,14 +64,14 @@ class Session:
     def load_poker(self, n_rows: int) -> str:
         table = f"poker_{n_rows}"
         if not self.has_table(table):
-            psql("-v", f"rows={n_rows}", "-v", f"tbl={table}", "-f", SHARED / "data/rough/poker.sql")
+            psql(f"-vrows={n_rows}", f"-vtbl={table}", "-f", SHARED / "data/rough/poker.sql")
         return table
 
 
-def run(*command: Any, **options: Any) -> str:
+def run(*command: Any, cwd: Path = ROOT, **options: Any) -> str:
     """Returns a command's output; if it fails, so does this, with that output."""
     done = subprocess.run([str(word) for word in command], stdout=subprocess.PIPE,
-                          stderr=subprocess.STDOUT, encoding="utf-8", **{"cwd": ROOT, **options})
+                          stderr=subprocess.STDOUT, encoding="utf-8", cwd=cwd, **options)
     if done.returncode != 0:
         raise RuntimeError(f"{command} failed:\n{done.stdout}")
     return str(done.stdout)

@@ -14,8 +14,8 @@ def as_server(*command):
 def test_hot_standby_that_preloads_the_library(db, connect):
     data = os.environ["PGHOST"] + "/standby"
     as_server("pg_basebackup", "-D", data, "-R", "-c", "fast", "-N")
-    as_server("pg_ctl", "start", "-D", data, "-p", os.environ["FPGAML_POSTGRES"], "-l", data + "/log",
-              "-o", "-p 5433 -c shared_preload_libraries=fpgaml")
+    as_server("pg_ctl", "start", "-D", data, "-p", os.environ["FPGAML_POSTGRES"],
+              "-l", data + "/log", "-o", "-p 5433 -c shared_preload_libraries=fpgaml")
     try:
         standby = connect(port=5433)
         assert standby.value("SELECT pg_is_in_recovery()")

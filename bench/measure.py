@@ -1,0 +1,101 @@
+"""Timing, the peers, and Markdown tables."""
+import functools
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from typing import Any, Iterable, Optional
+
+from support import ROOT, Session, run
+
+SAMPLE_SECONDS = 2
+
+
+@dataclass
+class Timing:
+    seconds: float
+    result: Any = None
+    extrapolated: bool = False
+
+    def __str__(self) -> str:
+        value, unit = (self.seconds, "s") if self.seconds >= 1 else (self.seconds * 1000, "ms")
+        return f"{rounded(value)} {unit}" + " *" * self.extrapolated
+
+
+def rounded(number: float) -> str:
+    return f"{float(f'{number:.3g}'):,g}" if number < 1000 else f"{float(f'{number:.3g}'):,.0f}"
+
+
+def ratio(slower: Optional[Timing], faster: Timing) -> str:
+    return rounded(slower.seconds / faster.seconds) + "×" if slower else "-"
+
+
+def time_queries(db: Session, *queries: str) -> list[Timing]:
+    """Medians of up to nine runs, taken in turn so that a busy spell hits all alike."""
+    seconds: list[list[float]] = [[] for _ in queries]
+    results: list[Any] = [None] * len(queries)
+    while not seconds[0] or (len(seconds[0]) < 9 and sum(sum(runs) for runs in seconds) < 6):
+        for i, query in enumerate(queries):
+            started = time.perf_counter()
+            results[i] = db.rows(query)
+            seconds[i].append(time.perf_counter() - started)
+    return [Timing(statistics.median(runs), rows) for runs, rows in zip(seconds, results)]
+
+
+def time_query(db: Session, query: str) -> Timing:
+    return time_queries(db, query)[0]
+
+
+def peak_megabytes(db: Session) -> float:
+    return float(db.value("SELECT substring(detail, 'memory ([0-9]+) kB') FROM fpgaml_last_run()"
+                          " WHERE phase = 'result'")) / 1024
+
+
+def column_names(db: Session, table: str) -> list[str]:
+    return [name for name, in db.rows("SELECT attname FROM pg_attribute WHERE attnum > 0"
+                                      " AND attrelid = %s::regclass ORDER BY attnum", table)]
+
+
+@functools.cache
+def baselines_program() -> str:
+    run("gcc", "-O3", "-march=native", "bench/baselines.c", "-lm", "-o", "build/baselines")
+    return str(ROOT / "build/baselines")
+
+
+def time_baseline(job: str, rows: bytes, n_columns: int, n_parents: int = 0) -> Timing:
+    command = [baselines_program(), job, str(n_columns), str(n_parents), str(SAMPLE_SECONDS)]
+    seconds, share, result = map(float, subprocess.check_output(command, input=rows).split())
+    return Timing(seconds, result, extrapolated=share < 1)
+
+
+def table_bytes(db: Session, table: str) -> bytes:
+    """For tables of small whole numbers."""
+    row = " || ".join(f"chr(\"{name}\"::int + 1)" for name in column_names(db, table))
+    text = db.value(f"SELECT string_agg({row}, '') FROM {table}")
+    return bytes(text, "ascii").translate(bytes([0, *range(255)]))
+
+
+def time_bnlearn(db: Session, table: str, *arguments: Any) -> Optional[Timing]:
+    """None without R. The time leaves out getting the rows into R."""
+    if not os.environ.get("RSCRIPT"):
+        return None
+    with tempfile.NamedTemporaryFile() as file:
+        db.connection.cursor().copy_expert(f"COPY {table} TO STDOUT (FORMAT csv, HEADER)", file)
+        file.flush()
+        output = run(os.environ["RSCRIPT"], "bench/bnlearn.R", file.name, *arguments)
+    seconds, score = map(float, output.split()[-2:])
+    return Timing(seconds, score)
+
+
+def print_table(title: str, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    def line(cells: Iterable[Any]) -> None:
+        print("| " + " | ".join("-" if cell is None else str(cell) for cell in cells) + " |",
+              flush=True)
+
+    print(f"\n### {title}\n")
+    line(header)
+    line("---" for _ in header)
+    for row in rows:
+        line(row)
