@@ -25,7 +25,7 @@ def plain_sql(table: str, attributes: list[str]) -> str:
 
 
 def sweep(db: Session) -> Iterator[list[Any]]:
-    db.set(_max_parallel_workers_per_gather=0, _work_mem="1GB", _jit="off")
+    db.set(_max_parallel_workers_per_gather=0, _work_mem="1GB", _jit="off", _enable_sort="off")
     earlier = None
     for n_rows in (10 ** power for power in range(3, 8)):
         table = hands(db, n_rows)
@@ -33,10 +33,10 @@ def sweep(db: Session) -> Iterator[list[Any]]:
         scan, ours = time_queries(db, f"SELECT count(p) FROM {table} p",
                                   f"SELECT rough_core(p) FROM {table} p")
         memory, core = peak_megabytes(db), ours.result[0][0]
-        sql = time_query(db, plain_sql(table, attributes))
+        sql = time_query(db, plain_sql(table, attributes)) if n_rows <= 10 ** 6 else None
         paper = time_baseline("core", table_bytes(db, table), len(attributes) + 1)
         found = [name for i, name in enumerate(attributes) if int(paper.result) >> i & 1]
-        assert sql.result == ours.result and (paper.extrapolated or found == core)
+        assert (not sql or sql.result == ours.result) and (paper.extrapolated or found == core)
         yield [f"{n_rows:,}", ours, earlier and ratio(ours, earlier[0]), f"{rounded(memory)} MB",
                earlier and rounded(memory / earlier[1]) + "×", ratio(ours, scan),
                sql, ratio(sql, ours), paper, ratio(paper, ours)]

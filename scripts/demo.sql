@@ -32,7 +32,7 @@ SELECT timestamptz '2026-03-02 00:00 UTC' + minute * interval '1 minute',
        CASE WHEN pg_temp.chance(minute, 'no vibration') > 0.002 THEN round(vibration::numeric, 2) END,
        CASE WHEN pg_temp.chance(minute, 'no humidity') > 0.05 THEN 45 + 8 * pg_temp.noise(minute, 'humidity') END,
        'v2.4.1',
-       temperature > 78 OR vibration > 6
+       round(temperature::numeric, 1) >= 78 OR round(vibration::numeric, 2) >= 6
 FROM generate_series(0, 14 * 24 * 60 - 1) AS minute,
 LATERAL (SELECT (ARRAY['night', 'early', 'late'])[minute / 480 % 3 + 1] AS shift,
                 (ARRAY[35, 65, 55])[minute / 480 % 3 + 1] + 8 * pg_temp.noise(minute, 'load') AS load_pct,

@@ -71,18 +71,14 @@ charge(Job *job, size_t old_size, size_t new_size)
 	return granted;
 }
 
-/* Huge pages make large blocks several times cheaper to touch first, and to free on a cancel. */
+/* They pay for tables that are read again and again, and cost time where each byte is used once. */
 static void
-advise_huge_pages(Block *block)
+advise_huge_pages(char *memory, size_t size)
 {
-#ifdef MADV_HUGEPAGE
-	if (block->size >= HUGE_PAGE_THRESHOLD)
-	{
-		size_t offset = (uintptr_t) block % (size_t) sysconf(_SC_PAGESIZE);
+	size_t offset = (uintptr_t) memory % (size_t) sysconf(_SC_PAGESIZE);
 
-		madvise((char *) block - offset, block->size + offset, MADV_HUGEPAGE);
-	}
-#endif
+	if (size >= HUGE_PAGE_THRESHOLD)
+		madvise(memory - offset, size + offset, MADV_HUGEPAGE);
 }
 
 static Block *
@@ -161,7 +157,7 @@ allocate(Arena arena, void *memory, size_t count, size_t size, bool zeroed)
 	block->size = new_size;
 	block->arena = arena.id;
 	link_block(job, block);
-	advise_huge_pages(block);
+
 	return block + 1;
 }
 
@@ -182,7 +178,10 @@ arena_alloc_aligned(Arena arena, size_t count, size_t size)
 {
 	char *memory = arena_resize(arena, NULL, count + divide_up(CACHE_LINE, size), size);
 
-	return memory ? memory + (-(uintptr_t) memory % CACHE_LINE) : NULL;
+	if (!memory)
+		return NULL;
+	advise_huge_pages(memory, count * size);
+	return memory + (-(uintptr_t) memory % CACHE_LINE);
 }
 
 void *

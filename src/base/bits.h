@@ -63,6 +63,12 @@ multiply_saturating(uint64_t a, uint64_t b)
 	return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
+static inline uint64_t
+multiply_high(uint64_t a, uint64_t b)
+{
+	return (uint64_t) ((unsigned __int128) a * b >> 64);
+}
+
 /* SplitMix64's finalizer: each input bit reaches each output bit. */
 static inline uint64_t
 mix_bits(uint64_t x)

@@ -6,7 +6,6 @@
  */
 #include "count/by_bitmaps.h"
 
-#define MAX_PAIRS 16384
 #define WORDS_BETWEEN_POLLS ((size_t) 1 << 19)
 
 /* Where a query finds its margins among its leaf's counts. */
@@ -45,6 +44,7 @@ struct BitmapCounter
 	BitKernels kernels;
 	int subset_size;
 	int n_sums;
+	size_t max_pairs;
 	const Query *queries;
 	size_t words_since_poll;
 
@@ -73,6 +73,13 @@ max_used(BitmapCounterSize size)
 	return size.max_queries * size.subset_size * (size.subset_size + 1) / 2;
 }
 
+/* Enough for one query of any size, and for all of them if they are small. */
+static size_t
+max_pairs(BitmapCounterSize size)
+{
+	return GREATER(size.max_queries * 8, 2 * MAX_BITMAP_STATES * MAX_BITMAP_STATES);
+}
+
 static size_t
 max_steps(const Bitmaps *bitmaps)
 {
@@ -83,8 +90,8 @@ size_t
 bitmap_counter_bytes(const Table *table, const Bitmaps *bitmaps, BitmapCounterSize size)
 {
 	return max_nodes(size) * sizeof(Node) + max_used(size) * sizeof(uint16_t) +
-		   MAX_PAIRS * (sizeof(PlanePair) + sizeof(uint64_t)) + size.max_queries * sizeof(Margins) +
-		   table->n_columns * sizeof(uint32_t) +
+		   max_pairs(size) * (sizeof(PlanePair) + sizeof(uint64_t)) +
+		   size.max_queries * sizeof(Margins) + table->n_columns * sizeof(uint32_t) +
 		   max_steps(bitmaps) * (sizeof(GatherStep) + sizeof(uint64_t) * 2 * size.subset_size) +
 		   size.spare_bytes;
 }
@@ -101,12 +108,13 @@ bitmap_counter_open(Arena arena, const Table *table, const Bitmaps *bitmaps, Bit
 	counter->bitmaps = bitmaps;
 	counter->kernels = bit_kernels(arena.job->simd);
 	counter->subset_size = size.subset_size;
+	counter->max_pairs = max_pairs(size);
 	counter->nodes = NEW_UNZEROED(arena, Node, max_nodes(size));
 	counter->used = NEW_UNZEROED(arena, uint16_t, max_used(size));
-	counter->pairs = NEW_UNZEROED(arena, PlanePair, MAX_PAIRS);
+	counter->pairs = NEW_UNZEROED(arena, PlanePair, max_pairs(size));
 	counter->margins = NEW_UNZEROED(arena, Margins, size.max_queries);
 	counter->planes_before = NEW_ARRAY(arena, uint32_t, table->n_columns);
-	counter->counts = NEW_UNZEROED(arena, uint64_t, MAX_PAIRS);
+	counter->counts = NEW_UNZEROED(arena, uint64_t, max_pairs(size));
 	counter->masks = arena_alloc_aligned(arena, bitmaps->rows.n_words * 2 * (size.subset_size - 2),
 										 sizeof(uint64_t));
 	counter->steps = NEW_UNZEROED(arena, GatherStep, max_steps(bitmaps));
@@ -435,7 +443,7 @@ count_fitting(const BitmapCounter *counter, const Query *queries, size_t n_queri
 		n_pairs += (bitmaps_planes_of(counter->bitmaps, last[0]) + 1) *
 					   (bitmaps_planes_of(counter->bitmaps, last[1]) + 1) +
 				   PAIRS_AT_ONCE - 2;
-		if (n_pairs > MAX_PAIRS)
+		if (n_pairs > counter->max_pairs)
 			return q;
 	}
 	return (uint32_t) n_queries;

@@ -49,12 +49,6 @@ static const uint64_t reciprocal_logs[64] = {
 	0xa0eb9f42959539f9, 0xa30bbe1114f5ff13, 0xa526e2ede3f59ee7, 0xa73ce48f7563605b,
 	0xa94f8934a02b24f7, 0xab5eb2ae3d245587, 0xad684a632717b697, 0xaf6e214b08f92fc2};
 
-static inline uint64_t
-multiply_high(uint64_t a, uint64_t b)
-{
-	return (uint64_t) ((unsigned __int128) a * b >> 64);
-}
-
 /* A number from 1 up, as 2^exponent * (1 + rest) / reciprocals[index]. `rest` is Q0.64. */
 typedef struct Reduced
 {

@@ -6,8 +6,8 @@
 #include "count/by_rows.h"
 #include "rough/pairs.h"
 
-#define MAX_TASK_QUERIES 2048
-#define TASKS_PER_WORKER 8
+#define MAX_TASK_QUERIES 4096
+#define TASKS_PER_WORKER 4
 
 /* What the budget of work assumes of any machine; between AVX2's and AVX-512's. */
 #define NOMINAL_PAIR_NS 0.06

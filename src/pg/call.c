@@ -41,18 +41,10 @@ is_interrupted(void *host)
 
 	if (!INTERRUPTS_PENDING_CONDITION())
 		return false;
+	before_shmem_exit(end_job_at_exit, PointerGetDatum(call));
 	PG_TRY();
 	{
-		before_shmem_exit(end_job_at_exit, PointerGetDatum(call));
-		PG_TRY();
-		{
-			CHECK_FOR_INTERRUPTS();
-		}
-		PG_FINALLY();
-		{
-			cancel_before_shmem_exit(end_job_at_exit, PointerGetDatum(call));
-		}
-		PG_END_TRY();
+		CHECK_FOR_INTERRUPTS();
 	}
 	PG_CATCH();
 	{
@@ -62,6 +54,7 @@ is_interrupted(void *host)
 		MemoryContextSwitchTo(context);
 	}
 	PG_END_TRY();
+	cancel_before_shmem_exit(end_job_at_exit, PointerGetDatum(call));
 	return call->interruption != NULL;
 }
 

@@ -50,8 +50,8 @@ typedef struct State
 static bool
 same_bytes(Bytes a, Bytes b)
 {
-	return !a.data == !b.data && a.length == b.length &&
-		   (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
+	return a.data && b.data ? a.length == b.length && memcmp(a.data, b.data, a.length) == 0
+							: a.data == b.data;
 }
 
 /* What differs, or NULL. */

@@ -12,6 +12,7 @@
 
 #define NS_PER_CLASS 5
 #define PREFETCH_DISTANCE 16
+#define CACHED_SLOTS 65536
 
 /* A slot holds 0, or a bucket's first class plus 1 under as many bits of its hash as fit. */
 typedef struct Space
@@ -40,9 +41,15 @@ typedef struct Pass
 	AttributeRole *role;
 	size_t start;
 	size_t end;
-	int slot_bits;
+	size_t n_slots;
 	uint32_t class_bits; /* of a slot */
 } Pass;
+
+static size_t
+slots_for(size_t n_classes)
+{
+	return n_classes + n_classes * 3 / 4 + 1;
+}
 
 static uint64_t
 hash_word(uint64_t bits, int word)
@@ -85,15 +92,15 @@ static inline size_t
 find_slot(const Pass *pass, size_t number, uint64_t hash)
 {
 	const uint32_t *first_row = pass->bucketing->classes.first_row, *slots = pass->space.slots;
-	size_t slot = hash >> (64 - pass->slot_bits);
+	size_t slot = multiply_high(hash, pass->n_slots);
 
-	if (pass->slot_bits > 16 && number + PREFETCH_DISTANCE < pass->end)
+	if (pass->n_slots > CACHED_SLOTS && number + PREFETCH_DISTANCE < pass->end)
 		__builtin_prefetch(
-			&slots[hash_class(pass, number + PREFETCH_DISTANCE) >> (64 - pass->slot_bits)]);
+			&slots[multiply_high(hash_class(pass, number + PREFETCH_DISTANCE), pass->n_slots)]);
 	while (slots[slot] != 0 && (((slots[slot] ^ (uint32_t) hash) & ~pass->class_bits) != 0 ||
 								differ_elsewhere(pass, first_row[number],
 												 first_row[(slots[slot] & pass->class_bits) - 1])))
-		slot = (slot + 1) & (BIT(pass->slot_bits) - 1);
+		slot = slot + 1 < pass->n_slots ? slot + 1 : 0;
 	return slot;
 }
 
@@ -136,11 +143,12 @@ bucket_run(Pass *pass)
 	Space space = pass->space;
 	bool any_unsettled = false;
 
-	pass->slot_bits = bit_length((pass->end - pass->start) * 2);
-	for (size_t at = 0; at < BIT(pass->slot_bits); at += BIT(20))
+	pass->n_slots = slots_for(pass->end - pass->start);
+	for (size_t at = 0; at < pass->n_slots; at += CACHED_SLOTS)
 		if (at == 0 || job_poll(bucketing->job))
-			memset(space.slots + at, 0, LESSER(BIT(pass->slot_bits), BIT(20)) * sizeof(uint32_t));
-	memset(space.unsettled, 0, divide_up(BIT(pass->slot_bits), 64) * sizeof(uint64_t));
+			memset(space.slots + at, 0,
+				   LESSER(pass->n_slots - at, CACHED_SLOTS) * sizeof(uint32_t));
+	memset(space.unsettled, 0, divide_up(pass->n_slots, 64) * sizeof(uint64_t));
 	for (size_t c = pass->start; c < pass->end; c++)
 	{
 		if (!job_ok(bucketing->job) || !job_poll_at(bucketing->job, c))
@@ -226,7 +234,7 @@ core_by_buckets(Job *job, const Table *table, const CoreRequest *request, Core *
 			bucketing.hashes[c] += hash_word(
 				table_word(table, w)[classes->first_row[c]] & classes->attribute_bits[w], w);
 
-	size_t n_slots = BIT(bit_length(classes->count * 2));
+	size_t n_slots = slots_for(classes->count);
 	int n_workers = threads_for(job, (double) classes->count * n_attributes * NS_PER_CLASS,
 								n_slots * (sizeof(uint32_t) + 1));
 

@@ -173,6 +173,7 @@ fill_block(const PatternTable *table, const LaneMap *map, size_t block, uint64_t
 	uint64_t covered[MAX_LOW_VARIABLES];
 	Cover covers[N_LANES];
 
+	memset(best, 0, N_LANES * sizeof(int64_t));
 	FOR_EACH_BIT(i, block)
 		high |= BIT(high_members[i]);
 	FOR_EACH_BIT(i, missing)
@@ -229,8 +230,8 @@ patterns_open(Arena arena, const Component *component, PatternSize size, Pattern
 					   &patterns->lanes, ranked[i]);
 	}
 	for (size_t t = 0; t < n_tables && job_ok(arena.job); t++)
-		patterns->tables[t].gains =
-			NEW_ARRAY(arena, int64_t, GREATER(BIT(patterns->tables[t].size), N_LANES));
+		patterns->tables[t].gains = arena_alloc_aligned(
+			arena, GREATER(BIT(patterns->tables[t].size), N_LANES), sizeof(int64_t));
 	return parallel_for(arena.job, threads_for(arena.job, patterns_work(component, size), 0),
 						n_tables, fill_table, patterns);
 }
