@@ -1,12 +1,14 @@
 EXTENSION = fpgaml
 MODULE_big = fpgaml
 DATA = sql/fpgaml--0.1.0.sql
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c)))
+include sources.mk
+OBJS = $(ENGINE_SOURCES:.c=.o) $(patsubst %.c,%.o,$(sort $(wildcard src/pg/*.c)))
+WORKER_OBJS = $(WORKER_SOURCES:.c=.o)
 REGRESS = $(basename $(notdir $(sort $(wildcard expected/*.out))))
 REGRESS_OPTS = --load-extension=fpgaml --encoding=UTF8
-EXTRA_CLEAN = $(OBJS:.o=.d) build
+EXTRA_CLEAN = $(wildcard src/*/*.[od]) fpgaml_worker build
 
-PG_CPPFLAGS = -Isrc
+PG_CPPFLAGS = -Isrc -Ikernels
 SHLIB_LINK = -pthread -lm
 
 # Threaded code is of no use to the server's JIT, and this way no clang is needed.
@@ -21,4 +23,21 @@ include $(PGXS)
 override CFLAGS += -std=gnu11 -O3 -pthread -fvisibility=hidden -ffp-contract=off -MMD -MP \
 	-Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wno-declaration-after-statement
 
--include $(OBJS:.o=.d)
+all: fpgaml_worker
+
+fpgaml_worker: $(WORKER_OBJS) $(ENGINE_SOURCES:.c=.o)
+	$(CC) $(CFLAGS) $^ -ldl -lm -o $@
+
+src/worker/opencl.o: $(KERNEL_SOURCES)
+
+install: install-worker
+uninstall: uninstall-worker
+.PHONY: install-worker uninstall-worker
+
+install-worker: fpgaml_worker installdirs
+	$(INSTALL_PROGRAM) $< '$(DESTDIR)$(pkglibdir)'
+
+uninstall-worker:
+	rm -f '$(DESTDIR)$(pkglibdir)/fpgaml_worker'
+
+-include $(wildcard src/*/*.d)

@@ -116,3 +116,8 @@ CREATE FUNCTION fpgaml_last_run()
 RETURNS TABLE (phase text, backend text, seconds float8, detail text)
 AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED ROWS 5;
 COMMENT ON FUNCTION fpgaml_last_run IS 'Where the time of this connection''s last call went';
+
+CREATE FUNCTION fpgaml_devices()
+RETURNS TABLE (backend text, name text, available boolean, note text)
+AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED ROWS 5;
+COMMENT ON FUNCTION fpgaml_devices IS 'The processors and devices that calls can run on';

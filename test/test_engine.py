@@ -47,4 +47,5 @@ def test_older_cpu(cpu):
 
 @on_x86
 def test_arm():
-    check("qemu-aarch64", build("arm", "aarch64-linux-gnu-gcc"), percent=2)
+    check("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", build("arm", "aarch64-linux-gnu-gcc"),
+          percent=2)

@@ -205,6 +205,17 @@ arena_free(Arena arena, void *memory)
 		release(arena.job, (Block *) memory - 1);
 }
 
+bool
+arena_charge(Arena arena, size_t bytes)
+{
+	Block *token = arena_alloc(arena, 0, 1);
+
+	if (!token || !charge(arena.job, 0, bytes))
+		return false;
+	token[-1].size += bytes;
+	return true;
+}
+
 size_t
 memory_left(Job *job)
 {

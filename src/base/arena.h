@@ -40,6 +40,9 @@ extern void *arena_resize(Arena arena, void *memory, size_t count, size_t size);
 extern void *arena_grow(Arena arena, void *memory, size_t *capacity, size_t needed, size_t size);
 extern void arena_free(Arena arena, void *memory);
 
+/* Counts memory that is held elsewhere, such as in the worker, until the arena is closed. */
+extern bool arena_charge(Arena arena, size_t bytes);
+
 extern size_t memory_left(Job *job);
 
 /* Fails the job, before any work is spent, unless this many more bytes fit its budget. */

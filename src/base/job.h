@@ -19,8 +19,9 @@ typedef enum JobStatus
 	JOB_OK,
 	JOB_CANCELLED,
 	JOB_OUT_OF_TIME,
-	JOB_OVER_BUDGET,  /* memory_needed says by how much */
-	JOB_OUT_OF_MEMORY /* the system refused what the budget allowed */
+	JOB_OVER_BUDGET,   /* memory_needed says by how much */
+	JOB_OUT_OF_MEMORY, /* the system refused what the budget allowed */
+	JOB_DEVICE_FAILED
 } JobStatus;
 
 typedef struct Job

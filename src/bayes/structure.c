@@ -24,6 +24,10 @@
 #define LAST_SIZE_SHARE 0.7
 #define SIZE_SHARE 0.25
 
+/* The search for a proof gets this whatever scoring took, so that its course is the same on every
+ * backend. */
+#define PROOF_SHARE 0.8
+
 /* Of a time limit, scoring leaves this much to the search. */
 #define SEARCH_TIME_SHARE 0.15
 
@@ -350,15 +354,21 @@ report(Learner *learner, Arena arena)
 	return true;
 }
 
+static double
+work_for(const StructureRequest *request)
+{
+	if (request->method == METHOD_DP || isfinite(request->deadline))
+		return INFINITY;
+	return request->method == METHOD_HEURISTIC ? HEURISTIC_WORK : AUTO_WORK;
+}
+
 static bool
 open_learner(Learner *learner)
 {
 	const StructureRequest *request = learner->request;
 	size_t n = learner->n;
 
-	learner->budget = request->method == METHOD_HEURISTIC ? HEURISTIC_WORK : AUTO_WORK;
-	if (request->method == METHOD_DP || isfinite(request->deadline))
-		learner->budget = INFINITY;
+	learner->budget = work_for(request);
 	learner->scoring_deadline =
 		learner->started + (request->deadline - learner->started) * (1 - SEARCH_TIME_SHARE);
 	learner->affinities = NEW_UNZEROED(learner->arena, float, n *n);
@@ -397,7 +407,7 @@ learn_structure(Arena arena, const StructureRequest *request, Structure *structu
 	score_all_families(&learner, request->max_parents);
 	score_beyond_required(&learner);
 	if (learner.complete)
-		search(&learner, modes[request->method], learner.budget);
+		search(&learner, modes[request->method], work_for(request) * PROOF_SHARE);
 	else if (job_ok(job))
 		search_in_rounds(&learner);
 	if (job_ok(job))

@@ -41,6 +41,14 @@ bitmaps_bytes(const Bitmaps *bitmaps)
 	return bitmaps->n_planes * bitmaps->rows.n_words * sizeof(uint64_t);
 }
 
+/* Filling them takes a row number per bit. */
+static inline size_t
+bitmaps_peak_bytes(const Bitmaps *bitmaps)
+{
+	return bitmaps_bytes(bitmaps) +
+		   bitmaps->rows.n_words * (64 * sizeof(uint32_t) + 2 * sizeof(uint64_t));
+}
+
 static inline uint32_t
 bitmaps_planes_of(const Bitmaps *bitmaps, int column)
 {

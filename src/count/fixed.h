@@ -9,7 +9,12 @@
 #ifndef FPGAML_FIXED_H
 #define FPGAML_FIXED_H
 
+#ifdef __OPENCL_VERSION__
+#define FIXED_TABLE __constant
+#else
 #include "base/bits.h"
+#define FIXED_TABLE static const
+#endif
 
 #define TERM_ERROR 8
 #define LOG_BITS 58
@@ -23,7 +28,7 @@
 #define STIRLING_FROM 16
 
 /* ceil(2^22 / (64 + i)): just above 1 / (1 + i / 64), in Q1.16. */
-static const uint32_t reciprocals[64] = {
+FIXED_TABLE uint32_t reciprocals[64] = {
 	65536, 64528, 63551, 62602, 61681, 60788, 59919, 59075, 58255, 57457, 56680, 55925, 55189,
 	54472, 53774, 53093, 52429, 51782, 51151, 50534, 49933, 49345, 48771, 48211, 47663, 47128,
 	46604, 46092, 45591, 45101, 44621, 44151, 43691, 43241, 42800, 42367, 41944, 41528, 41121,
@@ -31,7 +36,7 @@ static const uint32_t reciprocals[64] = {
 	36158, 35849, 35545, 35247, 34953, 34664, 34380, 34101, 33826, 33555, 33289, 33027};
 
 /* Minus the logarithm of each, in Q0.64. */
-static const uint64_t reciprocal_logs[64] = {
+FIXED_TABLE uint64_t reciprocal_logs[64] = {
 	0x0000000000000000, 0x03f7d51627807b25, 0x07dfaec4162c727f, 0x0bb9b47b358e7559,
 	0x0f8508600931532b, 0x1340c796ac516a38, 0x16f06a8afa8b45e3, 0x1a92193a589d6061,
 	0x1e26276e8cf2acbf, 0x21ae18fa06a47685, 0x252a65f047ea4543, 0x28993ada3481c84e,

@@ -56,6 +56,9 @@ typedef struct Backend
 	 * With nulls_match, NULL differs from nothing.
 	 */
 	bool (*find_core)(struct Backend *backend, bool nulls_match, bool *in_core);
+
+	/* It was asked for by name, so it finds the core also where hashing on the CPU would do. */
+	bool is_named;
 } Backend;
 
 /* It lasts as long as the arena. */
@@ -71,6 +74,14 @@ static inline int64_t *
 batch_answer(const SubsetBatch *batch, size_t i)
 {
 	return batch->answers + i * (batch->terms.n_sums + 1);
+}
+
+/* What is left of a batch from this subset on. */
+static inline SubsetBatch
+batch_from(const SubsetBatch *batch, size_t start)
+{
+	return (SubsetBatch){batch->terms, batch->size, batch->count - start,
+						 batch_subset(batch, start), batch_answer(batch, start)};
 }
 
 /* The size of the subset's count table, or UINT64_MAX if it is larger. */

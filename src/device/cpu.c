@@ -8,6 +8,7 @@
 
 #define MAX_TASK_QUERIES 4096
 #define TASKS_PER_WORKER 4
+#define BITMAP_COUNTER_BYTES ((size_t) 1 << 20)
 
 /* What the budget of work assumes of any machine; between AVX2's and AVX-512's. */
 #define NOMINAL_PAIR_NS 0.06
@@ -240,10 +241,8 @@ cpu_backend_open(Arena arena, const Table *table)
 	cpu->arena = arena;
 	cpu->terms = (TermCache){.arena = arena, .largest_count = table->total_weight};
 
-	/* Filling them takes a number per bit, and counting a few masks and a buffer for pairs. */
 	cpu->bitmaps_fit =
 		cpu->bitmaps.n_planes > 0 &&
-		bitmaps_bytes(&cpu->bitmaps) + cpu->bitmaps.rows.n_words * 64 * sizeof(uint32_t) + BIT(20) <
-			memory_left(arena.job) / 2;
+		bitmaps_peak_bytes(&cpu->bitmaps) + BITMAP_COUNTER_BYTES < memory_left(arena.job) / 2;
 	return &cpu->backend;
 }

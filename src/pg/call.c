@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "pg/backends.h"
 #include "pg/result.h"
 #include "pg/settings.h"
 
@@ -20,6 +21,7 @@ static int n_last_phases;
 static void
 end_job(void *call)
 {
+	backend_release(call);
 	job_end(&((Call *) call)->job);
 }
 
@@ -87,8 +89,15 @@ call_end(Call *call)
 				   "peak memory %zu kB, up to %d threads, %s",
 				   divide_up(call->job.memory_peak, 1024), call->job.n_threads,
 				   simd_name(call->job.simd));
+	backend_report(call);
 	memcpy(last_phases, call->phases, sizeof(last_phases));
 	n_last_phases = call->n_phases;
+	call_discard(call);
+}
+
+void
+call_discard(Call *call)
+{
 	MemoryContextSwitchTo(call->outer_context);
 	MemoryContextDelete(call->context);
 }
@@ -98,6 +107,8 @@ raise_job_failure(Job *job, const char *memory_hint)
 {
 	if (job_ok(job))
 		return;
+	if (job->status == JOB_DEVICE_FAILED)
+		raise_device_failure();
 	if (job->status == JOB_OUT_OF_MEMORY)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"),
 				errdetail("The system refused memory that fpgaml.max_memory allows."),

@@ -13,7 +13,7 @@ typedef struct Phase
 	const char *name;
 	const char *backend;
 	double seconds;
-	char detail[160];
+	char detail[200];
 } Phase;
 
 typedef struct Call
@@ -22,6 +22,9 @@ typedef struct Call
 	Arena arena;
 	double started;
 	const char *memory_hint; /* a way to need less, if there is one */
+
+	struct Automatic *automatic; /* at most one of these two; see backends.h */
+	struct Device *device;
 
 	MemoryContext context;
 	MemoryContext outer_context;
@@ -37,6 +40,9 @@ typedef struct Call
  */
 extern Call *call_begin(void);
 extern void call_end(Call *call);
+
+/* The same, for a call that fpgaml_last_run() should not tell of. */
+extern void call_discard(Call *call);
 
 /* Raises the job's failure, if it has one. */
 extern void call_check(Call *call);

@@ -1,5 +1,6 @@
 #include "pg/decision_table.h"
 
+#include "pg/backends.h"
 #include "pg/result.h"
 
 Core
@@ -7,15 +8,14 @@ dataset_core(Call *call, const Dataset *dataset, bool detailed)
 {
 	const ReadOptions *options = &dataset->layout->options;
 	CoreRequest request = {options->definition, options->nulls == NULLS_ANY, detailed};
-	Backend *backend = cpu_backend_open(call->arena, &dataset->table);
+	Backend *backend = backend_open(call, &dataset->table);
 	Core core;
 
-	call_check(call);
 	find_core(call->arena, backend, &request, &core);
 	call_check(call);
-	call_add_phase(call, "core", backend->name, call_unclaimed_seconds(call),
-				   "%d attributes, by %s", dataset->table.n_columns - 1,
-				   definition_names[options->definition]);
+	call_add_phase(call, "core", options->definition == DISCERNIBILITY ? backend->name : "cpu",
+				   call_unclaimed_seconds(call), "%d attributes, by %s",
+				   dataset->table.n_columns - 1, definition_names[options->definition]);
 	return core;
 }
 

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "pg/backends.h"
 #include "pg/source.h"
 
 static const char *const score_names[] = {"bic", "aic", "loglik", "k2", "bdeu", NULL};
@@ -66,10 +67,8 @@ scoring_open(Call *call, FunctionCallInfo fcinfo, ScoreChoice score, ArcArgument
 	scoring->rules = rules_for_columns(call, scoring->dataset, &field_rules);
 	arena_free(call->arena, field_rules.rules);
 
-	Backend *backend = cpu_backend_open(call->arena, &scoring->dataset->table);
-
-	call_check(call);
-	scorer_open(call->arena, backend, score.kind, score.ess, &scoring->scorer);
+	scorer_open(call->arena, backend_open(call, &scoring->dataset->table), score.kind, score.ess,
+				&scoring->scorer);
 	call_check(call);
 	return scoring;
 }

@@ -11,6 +11,7 @@ PG_MODULE_MAGIC;
 
 #define SIMD_AUTO (SIMD_AVX512 + 1)
 #define DEFAULT_MAX_THREADS 8
+#define DEFAULT_DEVICE_TIMEOUT 60000
 #define KILOBYTES_PER_MEGABYTE 1024
 #define DEFAULT_MAX_MEMORY (1024 * KILOBYTES_PER_MEGABYTE)
 
@@ -18,6 +19,16 @@ static int threads = 0;
 static int max_threads = DEFAULT_MAX_THREADS;
 static int max_memory = DEFAULT_MAX_MEMORY;
 static int simd = SIMD_AUTO;
+static int backend = BACKEND_AUTO;
+static char *device;
+static int device_memory = 0;
+static int device_timeout = DEFAULT_DEVICE_TIMEOUT;
+
+static const struct config_enum_entry backend_choices[] = {{"auto", BACKEND_AUTO, false},
+														   {"cpu", BACKEND_CPU, false},
+														   {"opencl", BACKEND_OPENCL, false},
+														   {"fpga", BACKEND_FPGA, false},
+														   {NULL, 0, false}};
 
 static const struct config_enum_entry simd_choices[] = {{"auto", SIMD_AUTO, false},
 														{"scalar", SIMD_SCALAR, false},
@@ -42,6 +53,19 @@ _PG_init(void)
 	DefineCustomEnumVariable("fpgaml.simd",
 							 "The widest vector instructions to use, where the CPU has them.", NULL,
 							 &simd, SIMD_AUTO, simd_choices, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomEnumVariable("fpgaml.backend", "Where scores and pairwise cores are computed.",
+							 "auto takes a device only where it is faster.", &backend, BACKEND_AUTO,
+							 backend_choices, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomStringVariable(
+		"fpgaml.device", "The device to use: its number, or a part of its name.",
+		"Empty takes the fastest.", &device, "", PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("fpgaml.device_memory", "A device's memory for one call.",
+							"0 takes a quarter of what it has.", &device_memory, 0, 0,
+							MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("fpgaml.device_timeout",
+							"How long a device may make no progress before it counts as hung.",
+							NULL, &device_timeout, DEFAULT_DEVICE_TIMEOUT, 1, INT_MAX, PGC_USERSET,
+							GUC_UNIT_MS, NULL, NULL, NULL);
 	EmitWarningsOnPlaceholders("fpgaml");
 }
 
@@ -63,4 +87,17 @@ SimdLevel
 settings_simd(void)
 {
 	return Min((SimdLevel) simd, simd_supported());
+}
+
+DeviceChoice
+settings_device(void)
+{
+	return (DeviceChoice){backend, pstrdup(device),
+						  device_memory > 0 ? (size_t) device_memory * 1024 : SIZE_MAX, false};
+}
+
+double
+settings_device_timeout(void)
+{
+	return device_timeout / 1000.0;
 }

@@ -3,10 +3,12 @@
 
 #include "pg/server.h"
 
-#include "base/simd.h"
+#include "device/device.h"
 
 extern int settings_threads(void);
 extern size_t settings_max_memory(void);
 extern SimdLevel settings_simd(void);
+extern DeviceChoice settings_device(void);
+extern double settings_device_timeout(void);
 
 #endif

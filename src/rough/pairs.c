@@ -170,8 +170,7 @@ core_by_pairs(Job *job, const Table *table, const CoreRequest *request, Core *co
 	if (!tiles_open(scratch, table, request->nulls_match, &comparison.tiles))
 		return arena_close(scratch);
 	for (const Column *column = table->columns; column < table->columns + n_attributes; column++)
-		comparison.n_outside_core +=
-			column->n_states - (request->nulls_match && column->null_state != NO_STATE) > 1;
+		comparison.n_outside_core += can_discern(column, request->nulls_match);
 
 	size_t n_tiles = comparison.tiles.count;
 	int n_workers =

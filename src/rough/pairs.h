@@ -4,6 +4,13 @@
 
 #include "rough/core.h"
 
+/* Whether two rows can differ in the column at all. */
+static inline bool
+can_discern(const Column *column, bool nulls_match)
+{
+	return column->n_states - (nulls_match && column->null_state != NO_STATE) > 1;
+}
+
 /* core->roles comes zeroed. */
 extern bool core_by_pairs(Job *job, const Table *table, const CoreRequest *request, Core *core);
 

@@ -87,7 +87,7 @@ prove(Solver *solver, Part *part)
 
 	/* The layers need most of the memory, and the last try most of the work. */
 	while (last + 1 < N_STAGES && stages[last].group_size < component->n_variables &&
-		   patterns_bytes(component, stages[last + 1]) < (double) memory_left(job) * 0.6 &&
+		   patterns_bytes(component, stages[last + 1]) < (double) job->memory_limit * 0.55 &&
 		   patterns_work(component, stages[last + 1]) < work_left(solver) / 4)
 		last++;
 	for (size_t stage = LESSER(last, 1); stage <= last && !part->proved && job_ok(job); stage++)

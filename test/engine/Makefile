@@ -2,21 +2,30 @@
 FLAVOUR ?= plain
 OUT = build/engine-$(FLAVOUR)
 
-FLAGS_plain = -O2
+FLAGS_plain = -O3
 FLAGS_address = -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS_thread = -O1 -fsanitize=thread
-FLAGS_arm = -O2 -static
-CFLAGS = $(FLAGS_$(FLAVOUR)) -g -std=c11 -D_GNU_SOURCE -pthread -ffp-contract=off -Isrc -MMD -MP \
-	-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers $(COPT)
+FLAGS_arm = -O2
+CFLAGS = $(FLAGS_$(FLAVOUR)) -g -std=c11 -D_GNU_SOURCE -pthread -ffp-contract=off -Isrc -Ikernels -MMD -MP \
+	-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers $(COPT) \
+	-DWORKER_PROGRAM='"$(OUT)/fpgaml_worker"'
 
-SOURCES = $(filter-out src/pg/%,$(wildcard src/*/*.c)) $(wildcard test/engine/*.c)
-OBJECTS = $(SOURCES:%.c=$(OUT)/%.o)
+include sources.mk
+objects = $(patsubst %.c,$(OUT)/%.o,$(1) $(ENGINE_SOURCES))
+PROGRAMS = $(OUT)/tests $(OUT)/fpgaml_worker $(OUT)/device_benchmark
 
-$(OUT)/tests: $(OBJECTS)
-	$(CC) $(CFLAGS) $^ -lm -o $@
+all: $(PROGRAMS)
+
+$(OUT)/tests: $(call objects,$(wildcard test/engine/*.c))
+$(OUT)/fpgaml_worker: $(call objects,$(WORKER_SOURCES))
+$(OUT)/device_benchmark: $(call objects,bench/device.c)
+$(OUT)/src/worker/opencl.o: $(KERNEL_SOURCES)
+
+$(PROGRAMS):
+	$(CC) $(CFLAGS) $^ -ldl -lm -o $@
 
 $(OUT)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -c $< -o $@
 
--include $(OBJECTS:.o=.d)
+-include $(wildcard $(OUT)/*/*.d $(OUT)/*/*/*.d)

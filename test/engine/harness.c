@@ -1,7 +1,12 @@
-/* Runs the tests whose names contain the argument, and reports them in TAP. */
+/*
+ * Runs the tests whose names contain the argument, and reports them in TAP. FPGAML_DEVICE, which is
+ * as the setting fpgaml.device, makes an OpenCL device their backend.
+ */
 #include "harness.h"
 
 #include <setjmp.h>
+
+#include "device/device.h"
 
 #define MAX_TESTS 200
 
@@ -15,6 +20,7 @@ typedef struct Registered
 static Registered tests[MAX_TESTS];
 static int n_tests;
 static jmp_buf on_failure;
+static WorkerProcess worker = {WORKER_PROGRAM, 600};
 
 void
 register_test(const char *name, void (*body)(Test *), int n_rounds)
@@ -41,7 +47,19 @@ draw_machine(Test *test)
 Backend *
 open_backend(Test *test, const Table *table)
 {
-	return checked(cpu_backend_open(test->arena, table));
+	Backend *cpu = checked(cpu_backend_open(test->arena, table));
+	const char *name = getenv("FPGAML_DEVICE");
+
+	if (!name)
+		return cpu;
+
+	/* Now and then the device is too small for the table, or for the counts that it would keep. */
+	DeviceChoice choice = {BACKEND_OPENCL, name,
+						   test->round % 3 == 1 ? BIT(12 + test->round % 7) : SIZE_MAX, false};
+	Device *device = device_open(test->arena, cpu, &worker, &choice);
+
+	CHECK(device != NULL);
+	return &device->backend;
 }
 
 static bool
@@ -54,7 +72,7 @@ passes_round(const Registered *registered, int round)
 		registered->body(&(Test){&job, arena_open(&job), mix_bits(round + 1), round});
 	else
 	{
-		printf("# in round %d\n", round);
+		printf("# in round %d. %s\n", round, worker.failure);
 		job_end(&job);
 		return false;
 	}
@@ -83,6 +101,7 @@ main(int argc, char **argv)
 		printf("%sok %d - %s\n", passed ? "" : "not ", ++n_run, test->name);
 		fflush(stdout);
 	}
+	worker_stop(&worker);
 	printf("1..%d\n", n_run);
 	return n_failed > 0 || n_run == 0;
 }

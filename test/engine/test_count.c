@@ -107,6 +107,16 @@ TEST(backend_counts_huge_sparse_tables, 20)
 		draw(test, 1, 10), 20);
 }
 
+/* Small enough for a simulator that checks each access. */
+TEST(backend_counts_small_tables, 12)
+{
+	check_random_batch(
+		test,
+		draw_sample(test, (SampleShape){6, test->round % 4 == 1 ? 2500 : 300,
+										(int[]){3, 9, 60}[test->round / 4], test->round % 2 * 33}),
+		1 + test->round % 3, 6);
+}
+
 static uint64_t *
 draw_words(Test *test, size_t count, uint64_t mask)
 {

@@ -124,6 +124,33 @@ TEST(backend_finds_the_core_of_all_pairs, 200)
 		CHECK(in_core[a] == expected.roles[a].in_core);
 }
 
+/* One pair of rows, anywhere in a long table, is all that puts the first attribute in the core. */
+TEST(backend_finds_a_lone_pair, 12)
+{
+	Sample *sample =
+		draw_sample(test, (SampleShape){test->round % 2 ? 4 : 40,
+										draw(test, 2, test->round < 8 ? 3000 : 40000), 2, 0});
+	int n = sample->n_columns, changed = draw(test, 0, sample->n_rows - 1),
+		copied = (changed + draw(test, 1, sample->n_rows - 1)) % sample->n_rows;
+	bool *in_core = ARRAY(bool, n);
+
+	sample->n_states[0] = sample->n_states[1] = sample->n_states[2] = sample->n_rows;
+	sample->n_states[n - 1] = 3;
+	for (int row = 0; row < sample->n_rows; row++)
+		for (int c = 0; c < 3; c++)
+			sample->cells[row * n + c] = row;
+	memcpy(sample->cells + changed * n + 1, sample->cells + copied * n + 1,
+		   (n - 2) * sizeof(uint32_t));
+	sample->cells[changed * n + n - 1] = 2;
+	pack_sample(test, sample);
+
+	Backend *backend = open_backend(test, &sample->table);
+
+	CHECK(backend->find_core(backend, false, in_core));
+	for (int a = 0; a < n - 1; a++)
+		CHECK(in_core[a] == (a == 0));
+}
+
 TEST(threads_do_not_change_the_details, 6)
 {
 	const Table *table =

@@ -1,0 +1,39 @@
+/* The backend "auto": the CPU, and an accelerator wherever that is measured to be faster. */
+#ifndef FPGAML_AUTOMATIC_H
+#define FPGAML_AUTOMATIC_H
+
+#include "device/device.h"
+
+typedef struct Rate
+{
+	double seconds;
+	double cost; /* nominal nanoseconds */
+} Rate;
+
+typedef struct Automatic
+{
+	Backend backend;
+	Backend *cpu;
+	Arena arena;
+	WorkerProcess *worker;
+	DeviceChoice choice;
+
+	Device *device; /* NULL until the job has proved long, or if there is none */
+	bool searched;
+	bool none_found;
+	bool failed; /* the job went on without it; worker->failure says why */
+	double cpu_seconds;
+	size_t n_subsets_on_cpu;
+
+	/* For the present size of subset. */
+	int size;
+	Rate on_cpu;
+	Rate on_device;
+	bool warmed;
+} Automatic;
+
+/* Call worker_unload() before the arena is closed. NULL if the job fails. */
+extern Automatic *automatic_open(Arena arena, Backend *cpu, WorkerProcess *worker,
+								 const DeviceChoice *choice);
+
+#endif

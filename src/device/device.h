@@ -1,0 +1,44 @@
+/* A device as a backend. It does what it can hold, through the worker, and the CPU does the rest.
+ */
+#ifndef FPGAML_DEVICE_H
+#define FPGAML_DEVICE_H
+
+#include "device/worker_process.h"
+
+typedef struct DeviceChoice
+{
+	BackendKind backend;
+	const char *name;  /* its number or a part of its name; empty for the best */
+	size_t max_memory; /* of the device's */
+	bool only_accelerators;
+} DeviceChoice;
+
+typedef struct Device
+{
+	Backend backend;
+	Backend *cpu;
+	WorkerProcess *worker;
+	Request load;
+	DeviceInfo info;
+	DeviceLimits limits;
+
+	/* What it has done. */
+	double seconds;
+	size_t n_subsets;
+	size_t n_subsets_passed_on;
+	size_t n_core_rows;
+} Device;
+
+extern const char *const backend_names[];
+
+/* Fills worker->exchange->devices. */
+extern bool list_devices(Job *job, WorkerProcess *worker, BackendKind backend);
+
+/*
+ * A device for the table of this CPU backend. If there is none, it returns NULL with the reason in
+ * worker->failure, and the job has not failed. Call worker_unload() before the arena is closed.
+ */
+extern Device *device_open(Arena arena, Backend *cpu, WorkerProcess *worker,
+						   const DeviceChoice *choice);
+
+#endif

@@ -1,0 +1,37 @@
+#include "worker/opencl_pairs.h"
+#include "worker/opencl_scores.h"
+
+static Gpu *gpu;
+static GpuScorer *scorer; /* opened by the first batch */
+
+static DeviceLimits
+load(const Assignment *assignment)
+{
+	gpu = gpu_open(assignment);
+	return gpu_scorer_limits(gpu);
+}
+
+static void
+score_subsets(const SubsetBatch *batch)
+{
+	if (!scorer)
+		scorer = gpu_scorer_open(gpu);
+	if (scorer)
+		gpu_score_subsets(scorer, batch);
+}
+
+static void
+compare_all_pairs(bool nulls_match, bool *in_core)
+{
+	gpu_find_core(gpu, nulls_match, in_core);
+}
+
+static void
+unload(void)
+{
+	if (scorer)
+		gpu_scorer_close(scorer);
+	scorer = NULL;
+}
+
+const Driver opencl_driver = {opencl_list_devices, load, score_subsets, compare_all_pairs, unload};
