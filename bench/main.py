@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support import SHARED, Session
 
-SUITES = ["scores", "search", "cores"]
+SUITES = ["scores", "search", "cores", "devices"]
 
 
 def main() -> None:

@@ -3,6 +3,7 @@ import functools
 import os
 import platform
 import re
+from pathlib import Path
 
 import pytest
 
@@ -21,9 +22,10 @@ def build(flavour, compiler="gcc"):
     return f"build/engine-{flavour}/tests"
 
 
-def check(*command, percent):
-    report = run(*command, env={**os.environ, "FPGAML_ROUNDS_PERCENT": str(percent)})
+def check(*command, percent, **variables):
+    report = run(*command, env={**os.environ, "FPGAML_ROUNDS_PERCENT": str(percent), **variables})
     assert re.search("^ok 1 ", report, re.MULTILINE) and "not ok" not in report
+    return report
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -49,3 +51,23 @@ def test_older_cpu(cpu):
 def test_arm():
     check("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", build("arm", "aarch64-linux-gnu-gcc"),
           percent=2)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if re.match(
+    "backend_|listing_|learned_|core_follows", name)])
+def test_opencl(name):
+    check(build("plain"), name, percent=100 if name.startswith("backend_") else 40,
+          FPGAML_DEVICE="")
+
+
+@pytest.mark.parametrize("name, percent", [
+    ("backend_counts_small", 100), ("backend_finds_the_core", 6), ("backend_finds_a_lone", 16)])
+def test_oclgrind_finds_no_race_or_stray_access(tmp_path, name, percent):
+    (tmp_path / "oclgrind.icd").write_text(str(next(Path("/usr/lib").glob(
+        "oclgrind/liboclgrind-rt-icd.so"))))
+    report = check(build("plain"), name, percent=percent, FPGAML_DEVICE="Oclgrind",
+                   OCL_ICD_VENDORS=str(tmp_path), OCLGRIND_DATA_RACES="1",
+                   OCLGRIND_UNIFORM_WRITES="1", OCLGRIND_CHECK_API="1",
+                   OCLGRIND_BUILD_OPTIONS="-cl-opt-disable")
+    assert [line for line in report.splitlines() if not re.match(
+        r"ok 1 |1\.\.1|\d warning", line)] == []

@@ -72,3 +72,9 @@ install_postgres() {
 	major=$("$PG_CONFIG" --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
 	[ "$major" -ge $OLDEST_MAJOR ] || fail "PostgreSQL $OLDEST_MAJOR or later is needed, not $major"
 }
+
+# PoCL runs OpenCL on the CPU, where there is no other driver.
+install_opencl() {
+	install_packages ocl-icd-libopencl1
+	compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null || install_packages pocl-opencl-icd
+}

@@ -7,10 +7,11 @@
 # shellcheck source=scripts/lib/packages.sh
 . scripts/lib/packages.sh
 
-# A server refuses to run as root.
+# A server refuses to run as root. OpenCL drivers keep their caches under HOME.
 as_server() {
 	if [ "$(id -u)" = 0 ]; then
-		(cd / && setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@")
+		(cd / && HOME=$PGHOST XDG_CACHE_HOME=$PGHOST \
+			setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@")
 	else
 		"$@"
 	fi

@@ -7,8 +7,10 @@
 
 #define START_SECONDS 0.3
 
-/* In nominal nanoseconds: a trial, and the least that is worth a trip to the device. */
+/* In nominal nanoseconds: a trial; what the CPU does between looks at the clock; the least that is
+ * worth a trip to the device. */
 #define SLICE_COST 3e7
+#define WATCHED_COST 1e8
 #define LEAST_COST 2e6
 #define COST_SAMPLES 64
 
@@ -85,8 +87,8 @@ score_some(Automatic *automatic, SubsetBatch rest, double cost_each)
 	double before = on_cpu->seconds;
 
 	if (measuring || !automatic->searched)
-		rest.count = LESSER(
-			rest.count, (size_t) ((measuring ? SLICE_COST : START_SECONDS * 4e9) / cost_each) + 1);
+		rest.count =
+			LESSER(rest.count, (size_t) ((measuring ? SLICE_COST : WATCHED_COST) / cost_each) + 1);
 	if (!use_device)
 	{
 		score_timed(automatic->cpu, &rest, cost_each, on_cpu);

@@ -2,13 +2,9 @@
 import os
 
 from support import psql, run
-from workloads import start, wait_until
+from workloads import as_server, start, wait_until
 
 NETWORK = "SELECT * FROM bn_structure('sensors')"
-
-
-def as_server(*command):
-    run("bash", "-c", '. scripts/lib/server.sh; as_server "$@"', "-", *command)
 
 
 def test_hot_standby_that_preloads_the_library(db, connect):

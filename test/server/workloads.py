@@ -1,8 +1,11 @@
-"""Tables and calls that keep each phase busy."""
+"""Tables and calls that keep each phase busy, and ways to watch the server meanwhile."""
 import concurrent.futures
 import time
+from pathlib import Path
 
 import pytest
+
+from support import run
 
 
 def linked_table(db, name, n_columns, n_rows, n_states=2):
@@ -45,3 +48,25 @@ def wait_until(condition, seconds=30):
         if time.monotonic() > deadline:
             pytest.fail("waited in vain")
         time.sleep(0.005)
+
+
+def as_server(*command):
+    return run("bash", "-c", '. scripts/lib/server.sh; as_server "$@"', "-", *command)
+
+
+def process_fields(pid):
+    """State, parent and so on; none for a process that is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return []
+
+
+def is_alive(pid):
+    return process_fields(pid)[:1] not in ([], ["Z"])
+
+
+def workers_of(session):
+    """Zombies count."""
+    return [int(path.name) for path in Path("/proc").glob("[0-9]*")
+            if process_fields(path.name)[1:2] == [str(session.pid)]]

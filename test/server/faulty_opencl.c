@@ -1,0 +1,85 @@
+/*
+ * Stands in for libOpenCL.so.1. It passes calls on to REAL_LOADER, except as the words in the file
+ * FAULT_FILE say. That is read at each call, so a test can change it under a running worker.
+ */
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "worker/opencl_api.h"
+
+#define CL_DEVICE_NOT_FOUND (-1)
+#define CL_PLATFORM_NOT_FOUND (-1001)
+
+/* Launches that succeed before a fault in mid-job. */
+#define GOOD_LAUNCHES 3
+
+static bool
+has_fault(const char *word)
+{
+	char words[200] = "";
+	FILE *file = fopen(FAULT_FILE, "r");
+
+	if (file && fread(words, 1, sizeof(words) - 1, file) == 0)
+		words[0] = '\0';
+	if (file)
+		fclose(file);
+	return strstr(words, word) != NULL;
+}
+
+/* Every argument in OpenCL is an integer or a pointer, so one prototype can pass any call on. */
+typedef intptr_t (*AnyFunction)(void *, void *, void *, void *, void *, void *, void *, void *,
+								void *);
+
+static void
+before_launch(void)
+{
+	static int n_launches;
+
+	if (++n_launches > GOOD_LAUNCHES && has_fault("crash"))
+		raise(SIGSEGV);
+	while (n_launches > GOOD_LAUNCHES && has_fault("hang"))
+		pause();
+}
+
+static intptr_t
+intercept(const char *name, void **a)
+{
+	static void *real;
+
+	if (!real)
+		real = dlopen(REAL_LOADER, RTLD_NOW);
+	if (strcmp(name, "clGetPlatformIDs") == 0 && has_fault("no_driver"))
+		return CL_PLATFORM_NOT_FOUND;
+	if (strcmp(name, "clGetDeviceIDs") == 0 && has_fault("no_device"))
+		return CL_DEVICE_NOT_FOUND;
+	if (strcmp(name, "clCreateProgramWithSource") == 0 && has_fault("bad_source"))
+		a[2] = (const char *[]){"#error this compiler is out of order\n"};
+	if (strcmp(name, "clCreateBuffer") == 0 && has_fault("no_memory"))
+	{
+		*(int *) a[4] = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+		return 0;
+	}
+	if (strcmp(name, "clEnqueueNDRangeKernel") == 0)
+		before_launch();
+
+	intptr_t result =
+		((AnyFunction) dlsym(real, name))(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8]);
+
+	if (strcmp(name, "clGetDeviceInfo") == 0 && (uint32_t) (uintptr_t) a[1] == CL_DEVICE_TYPE &&
+		has_fault("gpu"))
+		*(uint64_t *) a[3] = CL_DEVICE_TYPE_GPU;
+	return result;
+}
+
+#define DEFINE_FUNCTION(result, name, ...)                                                         \
+	intptr_t cl##name(void *a, void *b, void *c, void *d, void *e, void *f, void *g, void *h,      \
+					  void *i)                                                                     \
+	{                                                                                              \
+		return intercept("cl" #name, (void *[]){a, b, c, d, e, f, g, h, i});                       \
+	}
+
+OPENCL_FUNCTIONS(DEFINE_FUNCTION)

@@ -1,0 +1,250 @@
+"""Faulty drivers and dying processes, on a server of their own with a stand-in for OpenCL."""
+import os
+import signal
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg2.errors
+import pytest
+
+from support import psql, run
+from workloads import as_server, is_alive, linked_table, start, wait_until, workers_of
+
+PORT = 5434
+SMALL = "SELECT * FROM bn_structure('sensors')"
+
+
+@pytest.fixture(scope="module")
+def folder(server_started):
+    data = os.environ["PGHOST"] + "/faulty"
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o755)
+        run("gcc", "-shared", "-fPIC", "-Isrc", f'-DFAULT_FILE="{name}/fault"',
+            f'-DREAL_LOADER="{run("gcc", "-print-file-name=libOpenCL.so.1").strip()}"',
+            "test/server/faulty_opencl.c", "-o", f"{name}/libOpenCL.so.1")
+        as_server("initdb", "-D", data, "-U", "postgres", "-A", "trust", "-N")
+        as_server("env", f"LD_LIBRARY_PATH={name}", "POCL_DEVICES=pthread basic", "pg_ctl", "start",
+                  "-D", data, "-p", os.environ["FPGAML_POSTGRES"], "-l", data + "/log",
+                  "-o", f"-p {PORT} -h '' -k {os.environ['PGHOST']}")
+        try:
+            psql("-p", PORT, "-d", "postgres", "-f", "scripts/demo.sql")
+            yield Path(name)
+        finally:
+            as_server("pg_ctl", "stop", "-D", data, "-m", "immediate")
+            as_server("rm", "-r", data)
+
+
+@pytest.fixture
+def fault(folder):
+    (folder / "fault").write_text("")
+    return (folder / "fault").write_text
+
+
+@pytest.fixture
+def open_db(fault, connect):
+    return lambda: connect(port=PORT, dbname="postgres", options="-c fpgaml.backend=opencl")
+
+
+@pytest.fixture
+def db(open_db):
+    return open_db()
+
+
+def long_call(db):
+    """Over a second for one scalar thread: no two rows are alike, so none merge."""
+    columns = ", ".join(f"hashint8extended(i, {k}) > 0 AS c{k}" for k in range(24))
+    db.rows(f"CREATE TABLE IF NOT EXISTS deep AS SELECT {columns}"
+            " FROM generate_series(1, 400000) i")
+    db.set(threads=1, simd="scalar")
+    return "SELECT * FROM bn_local_scores('deep', 'k2', prune => true)"
+
+
+def on_cpu(db, call):
+    db.set(backend="cpu", simd="auto")
+    return db.rows(call)
+
+
+def shared_files(db):
+    """The memory files that the connection maps or holds open."""
+    listing = as_server("sh", "-c", f"cat /proc/{db.pid}/maps; ls -l /proc/{db.pid}/fd/ || true")
+    return [line for line in listing.splitlines() if "memfd:" in line]
+
+
+def assert_clean_and_working(db, fault):
+    assert workers_of(db) == [] and shared_files(db) == []
+    fault("")
+    db.set(backend="opencl", device_timeout="1min")
+    assert db.rows(SMALL) == on_cpu(db, SMALL)
+    assert len(workers_of(db)) == len(shared_files(db)) == 1
+
+
+FAULTS = [
+    ("no_driver", "55000", "no OpenCL driver is installed"),
+    ("no_device", "55000", "the OpenCL drivers find no device"),
+    ("bad_source", "38000", "did not build.*out of order"),
+    ("no_memory", "38000", "the device ran out of memory"),
+    ("crash", "38000", "ended by signal 11"),
+    ("hang", "38000", "no progress for 1 s"),
+]
+
+
+def prepare_for(db, word):
+    """A first build of the kernels must not be taken for a hang."""
+    if word == "hang":
+        warm_up = db.value("SHOW fpgaml.backend")
+        db.set(backend="opencl")
+        db.rows(long_call(db))
+        db.rows(SMALL)
+        db.set(backend=warm_up, device_timeout="1s")
+
+
+@pytest.mark.parametrize("word, sqlstate, message", FAULTS, ids=[fault[0] for fault in FAULTS])
+def test_fault_gives_one_error(db, fault, word, sqlstate, message):
+    prepare_for(db, word)
+    fault(word)
+    with pytest.raises(psycopg2.Error, match=f'(?s)backend "opencl".*{message}') as error:
+        db.rows(SMALL)
+    assert error.value.pgcode == sqlstate
+    assert_clean_and_working(db, fault)
+
+
+@pytest.mark.parametrize("word, sqlstate, message", FAULTS, ids=[fault[0] for fault in FAULTS])
+def test_auto_goes_on_on_the_cpu(db, fault, word, sqlstate, message):
+    call = long_call(db)
+    db.set(backend="auto")
+    prepare_for(db, word)
+    fault("gpu " + word)
+    assert db.rows(call) == on_cpu(db, call)
+    # To have no device is no fault.
+    warnings = [notice for notice in db.connection.notices if notice.startswith("WARNING")]
+    assert len(warnings) == (sqlstate == "38000")
+    assert all("went on on the CPU" in warning for warning in warnings)
+    assert_clean_and_working(db, fault)
+
+
+def device_phase(db):
+    return db.rows("SELECT detail FROM fpgaml_last_run() WHERE phase = 'device'")
+
+
+def test_auto_never_takes_a_cpus_driver(db):
+    db.set(backend="auto")
+    db.rows(long_call(db))
+    assert device_phase(db) == [] and workers_of(db) == []
+
+
+def test_auto_leaves_a_short_job_on_the_cpu(db, fault):
+    fault("gpu")
+    db.set(backend="auto")
+    db.rows(SMALL)
+    assert workers_of(db) == []
+
+
+def share_on_device(db):
+    words = device_phase(db)[0][0].split()
+    return int(words[0]) / (int(words[0]) + int(words[-4]))
+
+
+def test_auto_takes_the_faster(db, fault):
+    """PoCL counts many rows several times faster than one scalar thread, and sums terms slower."""
+    fault("gpu")
+    db.set(backend="auto")
+    call = long_call(db)
+    rows = db.rows(call)
+    assert share_on_device(db) > 0.5
+    assert rows == on_cpu(db, call)
+    db.set(backend="auto")
+    db.rows(f"SELECT * FROM bn_local_scores('{linked_table(db, 'flat', 34, 500, 3)}', 'k2',"
+            " max_parents => 5, prune => true)")
+    assert 0 < share_on_device(db) < 0.2
+
+
+def test_auto_takes_a_faster_device_for_pairs(db, fault):
+    fault("gpu")
+    db.set(backend="auto", threads=1, simd="scalar")
+    assert db.value(
+        "SELECT rough_core(t, NULL, '{\"nulls\": \"any\"}') FROM (SELECT nullif(hashint4(i) % 2, 0)"
+        " a, NULLIF(i % 400, 0) b, i % 400 c, i / 400 e, i / 400 % 2 d"
+        " FROM generate_series(0, 159999) i) t") == ["e"]
+    assert device_phase(db)[0][0].startswith("all pairs")
+
+
+def test_devices_are_listed_and_chosen(db, fault):
+    names = [name for name, in db.rows(
+        "SELECT name FROM fpgaml_devices() WHERE backend = 'opencl' AND available")]
+    assert len(names) >= 2
+    for name in names:
+        for choice in name.split(":")[0], name[3:].upper():
+            db.set(device=choice)
+            db.rows("SELECT * FROM bn_structure('weather')")
+            assert name in device_phase(db)[0][0]
+    db.set(device="abacus")
+    with pytest.raises(psycopg2.errors.ObjectNotInPrerequisiteState, match='called "abacus"'):
+        db.rows(SMALL)
+    fault("no_driver")
+    assert db.rows("SELECT name, available, note FROM fpgaml_devices() WHERE backend = 'opencl'"
+                   ) == [(None, False, "no OpenCL driver is installed")]
+
+
+def test_without_a_loader(db, folder):
+    library = folder / "libOpenCL.so.1"
+    code = library.read_bytes()
+    library.unlink()
+    library.write_bytes(b"")
+    try:
+        with pytest.raises(psycopg2.errors.ObjectNotInPrerequisiteState, match="no OpenCL loader"):
+            db.rows(SMALL)
+        db.set(backend="auto")
+        assert db.rows(long_call(db))
+    finally:
+        library.write_bytes(code)
+
+
+def start_hanging(db, fault):
+    db.rows(SMALL)
+    fault("hang")
+    running = start(db, SMALL)
+    time.sleep(0.3)
+    assert not running.done()
+    return running, workers_of(db)[0]
+
+
+def test_cancel_ends_a_hung_worker(db, fault):
+    running, _ = start_hanging(db, fault)
+    started = time.monotonic()
+    db.connection.cancel()
+    assert isinstance(running.exception(), psycopg2.errors.QueryCanceled)
+    assert time.monotonic() - started < 0.25
+    assert_clean_and_working(db, fault)
+
+
+def test_worker_killed_in_mid_job_or_while_idle(db, fault):
+    running, worker = start_hanging(db, fault)
+    os.kill(worker, signal.SIGKILL)
+    assert "ended by signal 9" in str(running.exception())
+    assert_clean_and_working(db, fault)
+    os.kill(workers_of(db)[0], signal.SIGKILL)
+    time.sleep(0.3)
+    assert db.rows(SMALL) and len(workers_of(db)) == 1
+
+
+@pytest.mark.parametrize("how", ["disconnect", signal.SIGTERM, signal.SIGKILL])
+def test_worker_ends_with_its_connection(db, open_db, fault, how):
+    if how == "disconnect":
+        db.rows(SMALL)
+        worker = workers_of(db)[0]
+        db.close()
+    else:
+        _, worker = start_hanging(db, fault)
+        os.kill(db.pid, how)
+    wait_until(lambda: not is_alive(worker), seconds=5)
+    fault("")
+
+    # A killed backend makes the server restart.
+    def works():
+        try:
+            return open_db().rows(SMALL)
+        except psycopg2.OperationalError:
+            return False
+
+    wait_until(works)
