@@ -1,7 +1,7 @@
 """The core of poker hands, as in the second paper."""
 from typing import Any, Iterator
 
-from measure import (column_names, peak_megabytes, print_table, ratio, rounded, table_bytes,
+from measure import (column_names, growth_cells, peak_megabytes, print_table, ratio, table_bytes,
                      time_baseline, time_queries, time_query)
 from support import Session
 
@@ -37,8 +37,7 @@ def sweep(db: Session) -> Iterator[list[Any]]:
         paper = time_baseline("core", table_bytes(db, table), len(attributes) + 1)
         found = [name for i, name in enumerate(attributes) if int(paper.result) >> i & 1]
         assert (not sql or sql.result == ours.result) and (paper.extrapolated or found == core)
-        yield [f"{n_rows:,}", ours, earlier and ratio(ours, earlier[0]), f"{rounded(memory)} MB",
-               earlier and rounded(memory / earlier[1]) + "×", ratio(ours, scan),
+        yield [f"{n_rows:,}", *growth_cells(ours, memory, earlier), ratio(ours, scan),
                sql, ratio(sql, ours), paper, ratio(paper, ours)]
         earlier = ours, memory
 

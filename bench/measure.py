@@ -77,16 +77,28 @@ def table_bytes(db: Session, table: str) -> bytes:
     return bytes(text, "ascii").translate(bytes([0, *range(255)]))
 
 
-def time_bnlearn(db: Session, table: str, *arguments: Any) -> Optional[Timing]:
-    """None without R. The time leaves out getting the rows into R."""
-    if not os.environ.get("RSCRIPT"):
+def time_peer(db: Session, table: str, variable: str, script: str,
+              *arguments: Any) -> Optional[Timing]:
+    """None unless the variable names an interpreter. The time leaves out loading the rows."""
+    if not os.environ.get(variable):
         return None
     with tempfile.NamedTemporaryFile() as file:
         db.connection.cursor().copy_expert(f"COPY {table} TO STDOUT (FORMAT csv, HEADER)", file)
         file.flush()
-        output = run(os.environ["RSCRIPT"], "bench/bnlearn.R", file.name, *arguments)
-    seconds, score = map(float, output.split()[-2:])
-    return Timing(seconds, score)
+        output = run(os.environ[variable], script, file.name, *arguments)
+    seconds, result = map(float, output.split()[-2:])
+    return Timing(seconds, result)
+
+
+def time_bnlearn(db: Session, table: str, *arguments: Any) -> Optional[Timing]:
+    return time_peer(db, table, "RSCRIPT", "bench/bnlearn.R", *arguments)
+
+
+def growth_cells(ours: Timing, memory: float,
+                 earlier: Optional[tuple[Timing, float]]) -> list[Any]:
+    """Time and memory, each with its growth since the table's last row."""
+    return [ours, earlier and ratio(ours, earlier[0]), f"{rounded(memory)} MB",
+            earlier and rounded(memory / earlier[1]) + "×"]
 
 
 def print_table(title: str, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -2,7 +2,7 @@
 import math
 from typing import Any, Iterator
 
-from measure import (Timing, column_names, peak_megabytes, print_table, ratio, rounded,
+from measure import (Timing, column_names, growth_cells, peak_megabytes, print_table, ratio,
                      table_bytes, time_baseline, time_bnlearn, time_query)
 from support import Session
 
@@ -45,8 +45,7 @@ def growth(db: Session) -> Iterator[list[Any]]:
                 f" generate_series(1, {copies}) copy")
         db.rows("VACUUM (FREEZE, ANALYZE) grown")
         ours, memory = time_query(db, listing("grown", 5)), peak_megabytes(db)
-        yield [f"{copies * 10000:,}", ours, earlier and ratio(ours, earlier[0]),
-               f"{rounded(memory)} MB", earlier and rounded(memory / earlier[1]) + "×"]
+        yield [f"{copies * 10000:,}", *growth_cells(ours, memory, earlier)]
         earlier = ours, memory
         db.rows("DROP TABLE grown")
 

@@ -13,6 +13,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/sets.h"
 #include "base/sort.h"
 #include "base/threads.h"
 #include "bayes/ladder.h"
@@ -123,18 +124,6 @@ children_of(const Lattice *lattice, const Layer *layer, size_t subset)
 	return layer->children + subset * lattice->n_words;
 }
 
-static bool
-has_child(const uint64_t *children, size_t column)
-{
-	return children[column / 64] >> column % 64 & 1;
-}
-
-static void
-remove_child(uint64_t *children, size_t column)
-{
-	children[column / 64] &= ~BIT(column % 64);
-}
-
 /* The subsets of the layer below that come after this one and differ in their last member only. */
 static size_t
 siblings_end(const Layer *below, size_t subset)
@@ -172,7 +161,7 @@ inherit(const Lattice *lattice, int size, const uint16_t *members, const uint32_
 		for (int absent = 0; absent < size; absent++)
 			if (absent != child)
 				inherited = GREATER(inherited, smaller[absent][child - (child > absent)]);
-		if (!has_child(children_of(lattice, below, links[child]), members[child]) ||
+		if (!set_has(children_of(lattice, below, links[child]), members[child]) ||
 			(penalized &&
 			 gain_of(gains, members[child], 0, below->cells[links[child]]) <= inherited))
 			inherited = CLOSED;
@@ -531,7 +520,7 @@ settle_layer(Lattice *lattice)
 	layer->extensions = NEW_ARRAY(lattice->arena, uint32_t, below->count + 1);
 	for (size_t i = 0; i < layer->count * layer->size && job_ok(job) && job_poll_at(job, i); i++)
 		if (layer->best[i] == CLOSED)
-			remove_child(children_of(lattice, below, layer->links[i]), layer->members[i]);
+			set_remove(children_of(lattice, below, layer->links[i]), layer->members[i]);
 	for (size_t subset = 0; subset < layer->count && job_ok(job) && job_poll_at(job, subset);
 		 subset++)
 	{
@@ -638,7 +627,7 @@ describe_single_column(Lattice *lattice, size_t subset, int column)
 		if (child != column && gains->bases[child].n_parents == 0 &&
 			*arc_rule(gains->rules, column, child) == ARC_FREE &&
 			*arc_rule(gains->rules, child, column) != ARC_REQUIRED)
-			children[child / 64] |= BIT(child % 64);
+			set_add(children, child);
 }
 
 /* The layer of single columns. The values of the empty set follow theirs. */

@@ -6,11 +6,9 @@
 #include "device/automatic.h"
 
 #define START_SECONDS 0.3
+#define SLICE_SECONDS 0.04
 
-/* In nominal nanoseconds: a trial; what the CPU does between looks at the clock; the least that is
- * worth a trip to the device. */
-#define SLICE_COST 3e7
-#define WATCHED_COST 1e8
+/* The least that is worth a trip to the device, in nominal nanoseconds. */
 #define LEAST_COST 2e6
 #define COST_SAMPLES 64
 
@@ -43,7 +41,7 @@ try_device(Automatic *automatic, Arena arena, Backend *cpu)
 static Backend *
 usable_device(Automatic *automatic)
 {
-	if (!automatic->searched && automatic->cpu_seconds >= START_SECONDS)
+	if (!automatic->searched && automatic->ever_on_cpu.seconds >= START_SECONDS)
 	{
 		automatic->searched = true;
 		automatic->device = try_device(automatic, automatic->arena, automatic->cpu);
@@ -84,15 +82,17 @@ score_some(Automatic *automatic, SubsetBatch rest, double cost_each)
 	bool measuring = device && (on_cpu->cost == 0 || on_device->cost == 0);
 	bool use_device = device && on_cpu->cost > 0 &&
 					  on_device->seconds * on_cpu->cost <= on_cpu->seconds * on_device->cost;
-	double before = on_cpu->seconds;
+	Rate *ever = &automatic->ever_on_cpu, before = *on_cpu;
+	double slice_cost =
+		LEAST_COST + (ever->seconds > 0 ? SLICE_SECONDS * ever->cost / ever->seconds : 0);
 
 	if (measuring || !automatic->searched)
-		rest.count =
-			LESSER(rest.count, (size_t) ((measuring ? SLICE_COST : WATCHED_COST) / cost_each) + 1);
+		rest.count = LESSER(rest.count, (size_t) (slice_cost / cost_each) + 1);
 	if (!use_device)
 	{
 		score_timed(automatic->cpu, &rest, cost_each, on_cpu);
-		automatic->cpu_seconds += on_cpu->seconds - before;
+		*ever = (Rate){ever->seconds + on_cpu->seconds - before.seconds,
+					   ever->cost + on_cpu->cost - before.cost};
 		automatic->n_subsets_on_cpu += rest.count;
 		return rest.count;
 	}
@@ -190,7 +190,7 @@ compare_all_pairs(Backend *backend, bool nulls_match, bool *in_core)
 	if (backend->table->n_rows >= 4 * SAMPLE_ROWS &&
 		device_compares_faster(automatic, nulls_match, in_core))
 	{
-		automatic->cpu_seconds = START_SECONDS;
+		automatic->ever_on_cpu.seconds += START_SECONDS;
 
 		Backend *device = usable_device(automatic);
 

@@ -22,7 +22,7 @@ typedef struct Automatic
 	bool searched;
 	bool none_found;
 	bool failed; /* the job went on without it; worker->failure says why */
-	double cpu_seconds;
+	Rate ever_on_cpu;
 	size_t n_subsets_on_cpu;
 
 	/* For the present size of subset. */

@@ -47,6 +47,19 @@ choice_argument(FunctionCallInfo fcinfo, int number, const char *name, const cha
 }
 
 double
+share_argument(FunctionCallInfo fcinfo, int number, const char *name, double floor)
+{
+	double share = DatumGetFloat8(required_argument(fcinfo, number, name));
+
+	if (!(share > floor && share >= 0 && share <= 1))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must be %s %g and at most 1, not %g", name,
+					   floor < 0 ? "at least" : "above", fmax(floor, 0), share),
+				errhint("It is a share, not a percentage."));
+	return share;
+}
+
+double
 deadline_argument(FunctionCallInfo fcinfo, int number, double start)
 {
 	double seconds =

@@ -19,6 +19,9 @@ extern int parse_choice(const char *name, const char *word, const char *const *c
 extern int choice_argument(FunctionCallInfo fcinfo, int number, const char *name,
 						   const char *const *choices);
 
+/* A number from 0 to 1 that is also above `floor`. */
+extern double share_argument(FunctionCallInfo fcinfo, int number, const char *name, double floor);
+
 /* When a time limit, counted from `start`, ends on job_clock(); INFINITY for NULL. */
 extern double deadline_argument(FunctionCallInfo fcinfo, int number, double start);
 

@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 
-#define MAX_PHASES 8
+#define MAX_PHASES 10
 
 typedef struct Phase
 {

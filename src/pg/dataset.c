@@ -70,7 +70,7 @@ screen_columns(Call *call, const Collector *collector, Dataset *dataset)
 				call, &variable->field->type, &collected->values, variable->representatives);
 		}
 		variable->note = reason_to_skip(collector, variable);
-		variable->column = variable->note ? NOT_USED : 0;
+		variable->column = variable->note || variable->field == dataset->layout->key ? NOT_USED : 0;
 	}
 }
 
@@ -180,9 +180,6 @@ Dataset *
 dataset_read(Call *call, const Layout *layout, bool ordered)
 {
 	Collector *collector = source_read(call, layout);
-
-	call_add_phase(call, "read", "cpu", call_unclaimed_seconds(call), "%zu rows of %d columns",
-				   collector->n_rows, layout->n_fields);
 
 	Dataset *dataset = dataset_from_collector(call, collector, ordered);
 

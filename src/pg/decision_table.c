@@ -3,6 +3,38 @@
 #include "pg/backends.h"
 #include "pg/result.h"
 
+ReadOptions
+decision_options(FunctionCallInfo fcinfo)
+{
+	ReadOptions options = options_from_arguments(fcinfo, FOR_DECISION);
+
+	options.decision = text_argument(fcinfo, 1);
+	return options;
+}
+
+const Neighbourhoods *
+dataset_neighbourhoods(Call *call, const Dataset *dataset)
+{
+	Neighbourhoods *neighbourhoods = CALL_ARRAY(call, Neighbourhoods, 1);
+
+	neighbourhoods_open(call->arena, &dataset->table, dataset->layout->options.nulls == NULLS_ANY,
+						neighbourhoods);
+	call_check(call);
+	call_add_phase(call, "match", "cpu", call_unclaimed_seconds(call), "%zu classes",
+				   neighbourhoods->classes.count);
+	return neighbourhoods;
+}
+
+void
+result_label(ResultSet *result, const Variable *variable, uint32_t state)
+{
+	MemoryContext outer = MemoryContextSwitchTo(result->row_context);
+	const char *label = state_label(variable, state);
+
+	MemoryContextSwitchTo(outer);
+	result_text(result, label);
+}
+
 Core
 dataset_core(Call *call, const Dataset *dataset, bool detailed)
 {

@@ -4,6 +4,23 @@
 
 #include "pg/dataset.h"
 
+#include "pg/result.h"
+#include "rough/neighbourhoods.h"
+
+/* The reading arguments, and `decision`, which is every such function's second. */
+extern ReadOptions decision_options(FunctionCallInfo fcinfo);
+
+static inline const Variable *
+decision_variable(const Dataset *dataset)
+{
+	return dataset->of_column[dataset->table.n_columns - 1];
+}
+
+extern const Neighbourhoods *dataset_neighbourhoods(Call *call, const Dataset *dataset);
+
+/* Adds a state's label to the row. Call it between labels_begin() and labels_end(). */
+extern void result_label(ResultSet *result, const Variable *variable, uint32_t state);
+
 /* Under the definition and the NULL policy of the dataset's options. */
 extern Core dataset_core(Call *call, const Dataset *dataset, bool detailed);
 

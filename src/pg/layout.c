@@ -10,7 +10,6 @@
 
 #include "pg/keys.h"
 
-#define MAX_BINS 1000
 #define CUTS_EXAMPLE "{\"wear\": [100, 200], \"torque\": 8}"
 
 static void
@@ -83,12 +82,22 @@ layout_keep(const Layout *layout, const char *name, const char *argument)
 	return field;
 }
 
-/* A number, or a string that the column's type accepts, such as a date. */
-static double
+void
+require_cuttable(const Field *field, const char *argument)
+{
+	if (field->type.class != CLASS_NUMBER && field->type.class != CLASS_TIME)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" in %s has type %s", field->name, argument,
+					   format_type_be(field->type.oid)),
+				errhint("Only numbers, dates and times can be cut. Cast the column in a query."));
+}
+
+double
 parse_cut_point(const Field *field, const JsonbValue *json, const char *name)
 {
 	Oid input, parameter;
 
+	require_cuttable(field, name);
 	if (json->type == jbvNumeric && field->type.class == CLASS_NUMBER)
 	{
 		double point = DatumGetFloat8(
@@ -117,6 +126,14 @@ compare_points(const void *a, const void *b)
 	return COMPARE(*(const double *) a, *(const double *) b);
 }
 
+void
+field_set_cuts(Field *field, double *points, int count)
+{
+	qsort(points, count, sizeof(double), compare_points);
+	field->cuts = (CutPoints){points, count};
+	field->n_bins = count == 0;
+}
+
 static void
 parse_cuts(Field *field, const JsonbValue *json)
 {
@@ -124,11 +141,7 @@ parse_cuts(Field *field, const JsonbValue *json)
 	const char *expected =
 		"a number of bins from 1 to " CppAsString2(MAX_BINS) ", or fewer cut points";
 
-	if (field->type.class != CLASS_NUMBER && field->type.class != CLASS_TIME)
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("column \"%s\" in cuts has type %s", field->name,
-					   format_type_be(field->type.oid)),
-				errhint("Only numbers, dates and times can be cut. Cast the column in a query."));
+	require_cuttable(field, "cuts");
 	keep(field);
 	if (json->type != jbvBinary)
 	{
@@ -154,9 +167,7 @@ parse_cuts(Field *field, const JsonbValue *json)
 	for (int i = 0; i < count; i++)
 		points[i] = parse_cut_point(field, &((JsonMember *) list_nth(members, i))->value,
 									psprintf("a cut point for column \"%s\"", field->name));
-	qsort(points, count, sizeof(double), compare_points);
-	field->cuts = (CutPoints){points, count};
-	field->n_bins = count == 0;
+	field_set_cuts(field, points, count);
 }
 
 static void

@@ -7,6 +7,8 @@
 
 #include "table/grid.h"
 
+#define MAX_BINS 1000
+
 typedef struct Field
 {
 	char *name;
@@ -28,6 +30,7 @@ typedef struct Layout
 	Field *fields; /* in the table's order, without the weight */
 	Field *weight;
 	Field *decision;
+	Field *key; /* names the rows in a result, and is no variable */
 } Layout;
 
 /* Where a column of the rows comes from, if it is a relation's. */
@@ -46,6 +49,15 @@ extern Field *layout_find(const Layout *layout, const char *name, const char *ar
 
 /* The same for a column that must take part: it will not be skipped. */
 extern Field *layout_keep(const Layout *layout, const char *name, const char *argument);
+
+/* Raises an error unless the field is a number or a time. */
+extern void require_cuttable(const Field *field, const char *argument);
+
+/* A JSON number, or a string that the column's type accepts, such as a date. */
+extern double parse_cut_point(const Field *field, const JsonbValue *json, const char *name);
+
+/* Sorts the points. With none, the field has one bin. */
+extern void field_set_cuts(Field *field, double *points, int count);
 
 static inline bool
 field_is_cut(const Field *field)

@@ -9,18 +9,13 @@
 #include "pg/result.h"
 #include "pg/source.h"
 
-enum
-{
-	ARG_DECISION = 1,
-	ARG_DEFINITION
-};
+#define ARG_DEFINITION 2
 
 static Dataset *
 read_decision_table(Call *call, FunctionCallInfo fcinfo, bool ordered)
 {
-	ReadOptions options = options_from_arguments(fcinfo, FOR_DECISION);
+	ReadOptions options = decision_options(fcinfo);
 
-	options.decision = text_argument(fcinfo, ARG_DECISION);
 	options.definition = choice_argument(fcinfo, ARG_DEFINITION, "definition", definition_names);
 	return dataset_read(call, source_open(&options), ordered);
 }
@@ -76,7 +71,7 @@ rough_attributes(PG_FUNCTION_ARGS)
 	ResultSet result = result_open(fcinfo);
 	Call *call = call_begin();
 	const Dataset *dataset = read_decision_table(call, fcinfo, true);
-	const Variable *decision = dataset->of_column[dataset->table.n_columns - 1];
+	const Variable *decision = decision_variable(dataset);
 	const char *shared_note =
 		join_notes(variable_note(decision),
 				   note_rows_left_out(dataset->undecided_weight, dataset->incomplete_weight));

@@ -214,7 +214,10 @@ source_read(Call *call, const Layout *layout)
 		collector_open(arena_open(&call->job), layout, may_presume, collector);
 		run_query(collector);
 		if (presumptions_hold(collector, may_presume))
-			return collector;
+			break;
 		arena_close(collector->arena);
 	}
+	call_add_phase(call, "read", "cpu", call_unclaimed_seconds(call), "%zu rows of %d columns",
+				   collector->n_rows, layout->n_fields);
+	return collector;
 }

@@ -104,19 +104,6 @@ find_slot(const Pass *pass, size_t number, uint64_t hash)
 	return slot;
 }
 
-static bool
-merging_matters(const Bucketing *bucketing, size_t a, size_t b)
-{
-	const Classes *classes = &bucketing->classes;
-	bool either_settled = class_is_settled(classes, a) || class_is_settled(classes, b);
-	bool labels_differ = classes->labels[a] != classes->labels[b];
-
-	if (bucketing->request->definition == DISCERNIBILITY)
-		return labels_differ || !either_settled;
-	return labels_differ &&
-		   (either_settled || bucketing->request->definition == GENERALIZED_DECISION);
-}
-
 /* A row of each class, with different decisions; if it can be, one that the other class lacks. */
 static void
 choose_witness(const Classes *classes, size_t a, size_t b, size_t witness[2])
@@ -168,7 +155,8 @@ bucket_run(Pass *pass)
 			space.unsettled[slot / 64] |= BIT(slot % 64);
 			any_unsettled = true;
 		}
-		if (!pass->role->in_core && merging_matters(bucketing, first, c))
+		if (!pass->role->in_core &&
+			merging_matters(classes, bucketing->request->definition, first, c))
 		{
 			pass->role->in_core = true;
 			choose_witness(classes, first, c, pass->role->witness);

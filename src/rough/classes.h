@@ -3,7 +3,7 @@
 #ifndef FPGAML_CLASSES_H
 #define FPGAML_CLASSES_H
 
-#include "table/table.h"
+#include "rough/core.h"
 
 typedef struct Classes
 {
@@ -27,6 +27,28 @@ static inline bool
 class_is_settled(const Classes *classes, size_t number)
 {
 	return classes->labels[number] < classes->n_decisions;
+}
+
+/* Whether the definition asks that these two classes be told apart. */
+static inline bool
+merging_matters(const Classes *classes, Definition definition, size_t a, size_t b)
+{
+	bool either_settled = class_is_settled(classes, a) || class_is_settled(classes, b);
+	bool labels_differ = classes->labels[a] != classes->labels[b];
+
+	if (definition == DISCERNIBILITY)
+		return labels_differ || !either_settled;
+	return labels_differ && (either_settled || definition == GENERALIZED_DECISION);
+}
+
+/* Whether NULL, if it matches anything, makes a difference in this table. */
+static inline bool
+has_wildcards(const Table *table, bool nulls_match)
+{
+	for (int c = 0; c < table->n_columns && nulls_match; c++)
+		if (table->columns[c].null_state != NO_STATE)
+			return true;
+	return false;
 }
 
 static inline uint32_t

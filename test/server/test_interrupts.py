@@ -7,7 +7,8 @@ from pathlib import Path
 import psycopg2.errors
 import pytest
 
-from workloads import endless_call, linked_table, start, tall_table, wait_until
+from workloads import (endless_call, linked_table, start, tall_table, thousand_attributes,
+                       wait_until)
 
 CALLS = {
     "bitmaps": endless_call,
@@ -21,6 +22,10 @@ CALLS = {
     "buckets": lambda db: f"SELECT * FROM rough_attributes('{tall_table(db)}')",
     "pairs": lambda db: f"SELECT * FROM rough_summary('{tall_table(db)}', nulls => 'any',"
                         " columns => '{e,f,b,d}')",
+    "reducts": lambda db: f"SELECT * FROM rough_reducts('{thousand_attributes(db)}')",
+    "wildcards": lambda db: f"SELECT * FROM rough_reducts('{tall_table(db)}', nulls => 'any',"
+                            " definition => 'positive_region', columns => '{e,f,b,d}')",
+    "rules": lambda db: f"SELECT * FROM rough_rules('{tall_table(db)}', columns => '{{e,f,b,d}}')",
     "aggregate": lambda db: f"SELECT rough_core(t) FROM {tall_table(db)} t",
 }
 

@@ -29,6 +29,13 @@ def tall_table(db):
     return "tall"
 
 
+def thousand_attributes(db):
+    columns = ", ".join(f"(hashint8extended(i, {k}) & 1)::int2 c{k}" for k in range(1001))
+    db.rows(f"CREATE TABLE IF NOT EXISTS thousand AS SELECT {columns}"
+            " FROM generate_series(1, 3000) i")
+    return "thousand"
+
+
 def endless_call(db):
     """Keeps all threads scoring for minutes."""
     table = linked_table(db, "sixty", 60, 20000, 3)
