@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support import SHARED, Session
 
-SUITES = ["scores", "search", "cores", "reducts", "devices"]
+SUITES = ["scores", "search", "cores", "reducts", "models", "devices"]
 
 
 def main() -> None:

@@ -154,7 +154,7 @@ allocate(Arena arena, void *memory, size_t count, size_t size, bool zeroed)
 		job_fail(job, JOB_OUT_OF_MEMORY);
 		return NULL;
 	}
-	block->size = new_size;
+	block->size = new_size; /* NOLINT(clang-analyzer-unix.Malloc): never of size 0 */
 	block->arena = arena.id;
 	link_block(job, block);
 

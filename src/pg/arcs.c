@@ -76,6 +76,29 @@ forbid_arcs(const Layout *layout, List *names, const int *tier_of, ArcRules *rul
 	}
 }
 
+/* No arc points into the past, and what may not be a parent now may not be one earlier either. */
+static void
+forbid_by_time(const Layout *layout, List *forbidden, ArcRules *rules)
+{
+	for (int f = 0; f < layout->n_fields; f++)
+	{
+		const Field *field = &layout->fields[f];
+
+		for (int parent = 0; field->lag > 0 && parent < layout->n_fields; parent++)
+			*arc_rule(rules, parent, f) = ARC_FORBIDDEN;
+		for (int i = 0; field->lag > 0 && i < list_length(forbidden); i += 2)
+		{
+			const Field *child =
+				strcmp(list_nth(forbidden, i), layout->fields[field->present].name) == 0
+					? layout_find(layout, list_nth(forbidden, i + 1), "forbid")
+					: NULL;
+
+			if (child)
+				*arc_rule(rules, f, (int) (child - layout->fields)) = ARC_FORBIDDEN;
+		}
+	}
+}
+
 static void
 require_arcs(const Layout *layout, List *names, const char *argument, const int *tier_of,
 			 ArcRules *rules)
@@ -91,8 +114,9 @@ require_arcs(const Layout *layout, List *names, const char *argument, const int 
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("arc \"%s\" -> \"%s\" is both required and forbidden",
 						   layout->fields[parent].name, layout->fields[child].name),
-					by_tiers ? errhint("It points to an earlier tier. Change tiers or require.")
-							 : errhint("Remove it from require or from forbid."));
+					layout->fields[child].lag > 0 ? errhint("No arc points back in time.")
+					: by_tiers ? errhint("It points to an earlier tier. Change tiers or require.")
+							   : errhint("Remove it from require or from forbid."));
 		*arc_rule(rules, parent, child) = ARC_REQUIRED;
 	}
 }
@@ -121,11 +145,13 @@ ArcRules
 parse_arc_rules(Call *call, const Layout *layout, ArcArguments arguments)
 {
 	const int *tier_of = parse_tiers(layout, arguments.tiers);
+	List *forbidden = names_in_pairs(arguments.forbid, "forbid");
 	ArcRules rules;
 
 	arc_rules_open(call->arena, layout->n_fields, &rules);
 	call_check(call);
-	forbid_arcs(layout, names_in_pairs(arguments.forbid, "forbid"), tier_of, &rules);
+	forbid_arcs(layout, forbidden, tier_of, &rules);
+	forbid_by_time(layout, forbidden, &rules);
 	require_arcs(layout, names_in_pairs(arguments.require, arguments.require_name),
 				 arguments.require_name, tier_of, &rules);
 	refuse_cycles(call, layout, &rules, arguments.require_name);

@@ -158,6 +158,12 @@ json_root(Datum jsonb)
 }
 
 char *
+json_text(const JsonbValue *json)
+{
+	return JsonbToCString(NULL, &JsonbValueToJsonb(unconstify(JsonbValue *, json))->root, 0);
+}
+
+char *
 json_string(const JsonbValue *json, const char *name)
 {
 	if (json->type != jbvString)
@@ -168,10 +174,8 @@ json_string(const JsonbValue *json, const char *name)
 void
 raise_bad_json(const JsonbValue *json, const char *name, const char *expected, const char *example)
 {
-	Jsonb *document = JsonbValueToJsonb(unconstify(JsonbValue *, json));
 
-	ereport(
-		ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		errmsg("%s must be %s, not %s", name, expected, JsonbToCString(NULL, &document->root, 0)),
-		errhint("For example: %s", example));
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s must be %s, not %s", name, expected, json_text(json)),
+			errhint("For example: %s", example));
 }

@@ -40,6 +40,7 @@ extern List *json_object_members(const JsonbValue *json, const char *name, const
 extern List *json_array_members(const JsonbValue *json, const char *name, const char *example);
 
 extern JsonbValue json_root(Datum jsonb);
+extern char *json_text(const JsonbValue *json);
 extern char *json_string(const JsonbValue *json, const char *name);
 extern void raise_bad_json(const JsonbValue *json, const char *name, const char *expected,
 						   const char *example) pg_attribute_noreturn();

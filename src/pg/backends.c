@@ -1,7 +1,12 @@
 #include "pg/backends.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "utils/memutils.h"
 
 #include "device/automatic.h"
 #include "pg/result.h"
@@ -113,6 +118,45 @@ backend_release(const Call *call)
 {
 	if (call->automatic || call->device)
 		worker_unload(&worker);
+}
+
+/* The worker's memory is capped for good, so it is not the one that keeps the devices. */
+char *
+draw_svg(Call *call, const char *dot)
+{
+	WorkerProcess drawer = {.program = prepare_worker()->program,
+							.timeout = settings_device_timeout()};
+	const char *utf8 = pg_server_to_any(dot, (int) strlen(dot), PG_UTF8);
+	int file = memfd_create("fpgaml drawing", MFD_CLOEXEC);
+	Job *job = &call->job;
+
+	if (write(file, utf8, strlen(utf8)) != (ssize_t) strlen(utf8))
+		worker_fail(job, &drawer, "could not share the graph: %s", strerror(errno));
+	if (job_ok(job) && worker_start(job, &drawer))
+		worker_ask(job, &drawer, &(Request){.kind = REQUEST_DRAW, .host_bytes = memory_left(job)},
+				   file, &(Reply){0});
+	worker_stop(&drawer);
+
+	off_t length = lseek(file, 0, SEEK_END);
+	char *svg = job_ok(job) && length < (off_t) MaxAllocSize
+					? palloc_extended(length + 1, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_ZERO)
+					: NULL;
+	bool whole = svg && pread(file, svg, length, 0) == length;
+
+	close(file);
+	if (!job_recover(job, JOB_DEVICE_FAILED))
+		call_check(call);
+	if (!whole)
+		ereport(
+			ERROR, errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
+			errmsg("could not draw the model: %s", printable(drawer.failure)),
+			errhint(
+				"SVG needs Graphviz on the server, and time for a large model. The formats dot and mermaid need neither."));
+
+	/* Without the XML prolog, it can also stand inside a web page. */
+	const char *start = strstr(svg, "<svg") ? strstr(svg, "<svg") : svg;
+
+	return pg_any_to_server(start, (int) strlen(start), PG_UTF8);
 }
 
 static void

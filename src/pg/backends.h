@@ -9,6 +9,9 @@
 /* A named backend that is missing is an error. */
 extern Backend *backend_open(Call *call, const Table *table);
 
+/* Has Graphviz lay out a graph, in a worker process of its own. */
+extern char *draw_svg(Call *call, const char *dot);
+
 /* For call.c: at the end of a call that went well, at the end of any, and for JOB_DEVICE_FAILED. */
 extern void backend_report(Call *call);
 extern void backend_release(const Call *call);

@@ -7,6 +7,7 @@
 
 #include "bayes/lattice.h"
 #include "pg/result.h"
+#include "pg/series.h"
 
 /* More rows than this would fill the disk, at 100 bytes each. */
 #define MAX_LISTED_FAMILIES 2e8
@@ -131,7 +132,8 @@ bn_local_scores(PG_FUNCTION_ARGS)
 	int max_parents = max_parents_argument(fcinfo, 3);
 	bool prune = DatumGetBool(required_argument(fcinfo, 4, "prune"));
 	Call *call = call_begin();
-	const Scoring *scoring = scoring_open(call, fcinfo, score, (ArcArguments){0});
+	ReadOptions options = options_from_arguments(fcinfo, FOR_NETWORK);
+	const Scoring *scoring = scoring_open(call, &options, score, (ArcArguments){0});
 	int n_columns = scoring->dataset->table.n_columns;
 	Listing listing = open_listing(scoring, &result);
 	Gains *gains = CALL_ARRAY(call, Gains, 1);
@@ -164,8 +166,9 @@ bn_score(PG_FUNCTION_ARGS)
 	ResultSet result = result_open(fcinfo);
 	ScoreChoice score = score_arguments(fcinfo, 2);
 	Call *call = call_begin();
+	ReadOptions options = series_options(fcinfo, 4);
 	const Scoring *scoring =
-		scoring_open(call, fcinfo, score,
+		scoring_open(call, &options, score,
 					 (ArcArguments){.require_name = "arcs", .require = datum_or_zero(fcinfo, 1)});
 	const Dataset *dataset = scoring->dataset;
 	Listing listing = open_listing(scoring, &result);

@@ -1,11 +1,13 @@
-/* bn_structure(): the best network, an arc a row. */
+/* The best network: bn_structure() gives it an arc a row, and bn_learn() as a model. */
 #include "pg/scoring.h"
 
 #include <math.h>
 
 #include "bayes/missing.h"
 #include "bayes/structure.h"
+#include "pg/model_fit.h"
 #include "pg/result.h"
+#include "pg/series.h"
 #include "search/component.h"
 
 enum
@@ -16,7 +18,9 @@ enum
 	ARG_FORBID,
 	ARG_TIERS,
 	ARG_METHOD,
-	ARG_TIME_LIMIT
+	ARG_TIME_LIMIT,
+	ARG_ORDER_BY,
+	ARG_PRIOR = ARG_ORDER_BY + 3
 };
 
 static const char *const method_names[] = {"auto", "dp", "heuristic", NULL};
@@ -26,10 +30,10 @@ typedef struct Report
 	Call *call;
 	ResultSet *result;
 	const Scoring *scoring;
-	const StructureRequest *request;
+	StructureRequest request;
 	Structure structure;
 	bool **directed;
-	bool *is_parent;
+
 	const char *rows_note;
 } Report;
 
@@ -46,7 +50,7 @@ static void
 add_unlinked_column(const Report *report, const Variable *variable)
 {
 	const char *reason =
-		report->request->max_parents == 0 ? "no link allowed by max_parents" : "no link found";
+		report->request.max_parents == 0 ? "no link allowed by max_parents" : "no link found";
 
 	result_null(report->result);
 	result_text(report->result, variable->field->name);
@@ -60,7 +64,7 @@ static char *
 arc_note(const Report *report, Family family, int place)
 {
 	const Dataset *dataset = report->scoring->dataset;
-	int max_parents = report->request->max_parents;
+	int max_parents = report->request.max_parents;
 	char *note = NULL;
 
 	if (*arc_rule(&report->scoring->rules, family.parents[place], family.child) == ARC_REQUIRED)
@@ -68,6 +72,11 @@ arc_note(const Report *report, Family family, int place)
 	else if (rests_on_missing_values(&report->scoring->scorer, family, place))
 		note = "rests on missing values alone";
 	call_check(report->call);
+	if (dataset->of_column[family.child]->drifts &&
+		dataset->of_column[family.parents[place]]->drifts)
+		note = join_notes(
+			note, psprintf("may be spurious, as both drift slowly along %s: try order_by with lags",
+						   dataset->layout->clock->name));
 	if (family.n_parents >= max_parents)
 		note =
 			join_notes(note, psprintf("%s has reached the limit of max_parents (%d)",
@@ -99,30 +108,21 @@ add_arcs(const Report *report, Family family)
 static void
 add_rows(Report *report)
 {
-	Call *call = report->call;
 	const Dataset *dataset = report->scoring->dataset;
 	const Family *families = report->structure.families;
 	const Variable *end = dataset->variables + dataset->layout->n_fields;
-	int n = dataset->table.n_columns;
+	bool *is_parent = mark_parents(report->call, families, dataset->table.n_columns);
 
 	report->rows_note = note_rows_left_out(0, dataset->incomplete_weight);
-	report->directed = CALL_ARRAY(call, bool *, n);
-	report->is_parent = CALL_ARRAY(call, bool, n);
-	for (int child = 0; child < n; child++)
-	{
-		checked_score(report->scoring, families[child], 0);
-		report->directed[child] = CALL_ARRAY(call, bool, families[child].n_parents);
-		for (int i = 0; i < families[child].n_parents; i++)
-			report->is_parent[families[child].parents[i]] = true;
-	}
-	find_directed_arcs(&call->job, families, &report->scoring->rules, report->directed);
-	call_check(call);
 	for (const Variable *variable = dataset->variables; variable < end; variable++)
 		if (variable->column != NOT_USED && families[variable->column].n_parents > 0)
 			add_arcs(report, families[variable->column]);
+
+	/* An earlier value that is of no use needs no row. */
 	for (const Variable *variable = dataset->variables; variable < end; variable++)
-		if (variable->column == NOT_USED ||
-			(families[variable->column].n_parents == 0 && !report->is_parent[variable->column]))
+		if (variable->field->lag == 0 &&
+			(variable->column == NOT_USED ||
+			 (families[variable->column].n_parents == 0 && !is_parent[variable->column])))
 			add_unlinked_column(report, variable);
 }
 
@@ -147,29 +147,60 @@ learn(Call *call, StructureRequest request, Structure *structure)
 				   structure->largest_component, structure->optimal ? "proved" : "not proved");
 }
 
+static Report
+learn_from_arguments(FunctionCallInfo fcinfo, bool for_model)
+{
+	Call *call = call_begin();
+	ScoreChoice score = score_arguments(fcinfo, ARG_SCORE);
+	Report report = {
+		.call = call,
+		.request = {.max_parents = max_parents_argument(fcinfo, ARG_MAX_PARENTS),
+					.method = choice_argument(fcinfo, ARG_METHOD, "method", method_names),
+					.deadline = deadline_argument(fcinfo, ARG_TIME_LIMIT, call->started)}};
+	ArcArguments arcs = {"require", datum_or_zero(fcinfo, ARG_REQUIRE),
+						 datum_or_zero(fcinfo, ARG_FORBID), datum_or_zero(fcinfo, ARG_TIERS)};
+	ReadOptions options = series_options(fcinfo, ARG_ORDER_BY);
+
+	options.is_ordered = for_model;
+	options.watches_drift = !for_model;
+	report.scoring = scoring_open(call, &options, score, arcs);
+	report.request.scorer = &report.scoring->scorer;
+	report.request.rules = &report.scoring->rules;
+	learn(call, report.request, &report.structure);
+	report.directed = CALL_ARRAY(call, bool *, report.request.rules->n_variables);
+	for (int child = 0; child < report.request.rules->n_variables; child++)
+	{
+		checked_score(report.scoring, report.structure.families[child], 0);
+		report.directed[child] = CALL_ARRAY(call, bool, report.structure.families[child].n_parents);
+	}
+	find_directed_arcs(&call->job, report.structure.families, report.request.rules,
+					   report.directed);
+	call_check(call);
+	return report;
+}
+
 SQL_FUNCTION(bn_structure);
 
 Datum
 bn_structure(PG_FUNCTION_ARGS)
 {
 	ResultSet result = result_open(fcinfo);
-	Call *call = call_begin();
-	ScoreChoice score = score_arguments(fcinfo, ARG_SCORE);
-	StructureRequest request = {
-		.max_parents = max_parents_argument(fcinfo, ARG_MAX_PARENTS),
-		.method = choice_argument(fcinfo, ARG_METHOD, "method", method_names),
-		.deadline = deadline_argument(fcinfo, ARG_TIME_LIMIT, call->started)};
-	ArcArguments arcs = {"require", datum_or_zero(fcinfo, ARG_REQUIRE),
-						 datum_or_zero(fcinfo, ARG_FORBID), datum_or_zero(fcinfo, ARG_TIERS)};
-	Report report = {.call = call,
-					 .result = &result,
-					 .scoring = scoring_open(call, fcinfo, score, arcs),
-					 .request = &request};
+	Report report = learn_from_arguments(fcinfo, false);
 
-	request.scorer = &report.scoring->scorer;
-	request.rules = &report.scoring->rules;
-	learn(call, request, &report.structure);
+	report.result = &result;
 	add_rows(&report);
-	call_end(call);
+	call_end(report.call);
 	return (Datum) 0;
+}
+
+SQL_FUNCTION(bn_learn);
+
+Datum
+bn_learn(PG_FUNCTION_ARGS)
+{
+	double prior = prior_argument(fcinfo, ARG_PRIOR);
+	Report report = learn_from_arguments(fcinfo, true);
+
+	return return_fitted(report.call, report.scoring, report.structure.families, report.directed,
+						 prior);
 }

@@ -213,7 +213,9 @@ review_storage(Collector *collector, int f)
 								collector->layout->options.purpose == FOR_NETWORK &&
 								collector->layout->options.discretize);
 
-	if (class == CLASS_TIME && !field->kept && count > MAX_DISCRETE_VALUES)
+	if (field == collector->layout->clock && count > MAX_DISCRETE_VALUES)
+		store_cells(collector, field, column);
+	else if (class == CLASS_TIME && !field->kept && count > MAX_DISCRETE_VALUES)
 		collector_drop_column(collector, f);
 	if (!collector->may_presume || column->storage != STORE_VALUES || count < GRID_MAX_CELLS)
 		return;
@@ -327,20 +329,6 @@ read_weight(const Field *field, Datum value, bool is_null)
 	return (uint64_t) fmin(weight, MAX_TOTAL_WEIGHT + 1);
 }
 
-/* The value's entry if it takes no more than one probe to find, or else NO_ENTRY. */
-static inline uint32_t
-find_quickly(const ValueType *type, const Dictionary *values, Datum value)
-{
-	if (type->word_mask)
-		return dictionary_find_word(values, value & type->word_mask);
-	if (type->length == -1 && VARATT_IS_SHORT(value) && !VARATT_IS_EXTERNAL(value) &&
-		VARSIZE_SHORT(value) <= VARHDRSZ_SHORT + SHORT_STRING_BYTES)
-		return dictionary_find_word(
-			values,
-			short_string_key((Bytes){VARDATA_SHORT(value), VARSIZE_SHORT(value) - VARHDRSZ_SHORT}));
-	return NO_ENTRY;
-}
-
 void
 collector_add_row(Collector *collector, const Datum *values, const bool *nulls)
 {
@@ -374,7 +362,8 @@ collector_add_row(Collector *collector, const Datum *values, const bool *nulls)
 			continue;
 		}
 
-		uint32_t entry = find_quickly(&field->type, &column->values, values[field->attribute]);
+		uint32_t entry =
+			find_value_quickly(&field->type, &column->values, values[field->attribute]);
 
 		if (likely(entry != NO_ENTRY))
 			codes_set(&column->codes, row, entry + 1);

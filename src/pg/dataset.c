@@ -5,6 +5,7 @@
 #include "pg/equality.h"
 #include "pg/result.h"
 #include "pg/source.h"
+#include "table/drift.h"
 
 static bool
 is_collected_identifier(const Collector *collector, const Variable *variable)
@@ -45,7 +46,7 @@ reason_to_skip(const Collector *collector, const Variable *variable)
 	if (field->type.class == CLASS_INCOMPARABLE || field->type.class == CLASS_DOCUMENT)
 		return psprintf("skipped for its type, %s", format_type_be(field->type.oid));
 	if (field->type.class == CLASS_TIME &&
-		(collected->storage == STORE_NOTHING || variable->n_distinct > MAX_DISCRETE_VALUES))
+		(collected->storage != STORE_VALUES || variable->n_distinct > MAX_DISCRETE_VALUES))
 		return "skipped as a date or time with over " CppAsString2(MAX_DISCRETE_VALUES) " values";
 	if (is_collected_identifier(collector, variable))
 		return "skipped as an identifier";
@@ -105,6 +106,23 @@ leave_out_incomplete_rows(Call *call, Dataset *dataset, StateRequest *request)
 		job_poll(&call->job);
 		call_check(call);
 	}
+}
+
+static void
+watch_drift(Call *call, const Collector *collector, Dataset *dataset)
+{
+	const Layout *layout = dataset->layout;
+	const Collected *clock =
+		layout->clock ? &collector->columns[layout->clock - layout->fields] : NULL;
+	Spells spells;
+
+	if (!clock || clock->storage != STORE_CELLS ||
+		!spells_open(call->arena, clock->grid, &clock->codes, collector->n_rows, &spells))
+		return;
+	for (Variable *variable = dataset->variables; variable < dataset->variables + layout->n_fields;
+		 variable++)
+		variable->drifts = variable->column != NOT_USED && variable->field != layout->clock &&
+						   drifts_slowly(&call->job, &spells, &variable->source);
 }
 
 static int
@@ -167,6 +185,7 @@ dataset_from_collector(Call *call, const Collector *collector, bool ordered)
 				variable->column = NOT_USED;
 			}
 		}
+	watch_drift(call, collector, dataset);
 	pack(call, dataset, &request);
 	if (request.rows_left_out)
 		arena_free(call->arena, unconstify(uint64_t *, request.weights));

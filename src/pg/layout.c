@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -95,8 +96,6 @@ require_cuttable(const Field *field, const char *argument)
 double
 parse_cut_point(const Field *field, const JsonbValue *json, const char *name)
 {
-	Oid input, parameter;
-
 	require_cuttable(field, name);
 	if (json->type == jbvNumeric && field->type.class == CLASS_NUMBER)
 	{
@@ -110,10 +109,9 @@ parse_cut_point(const Field *field, const JsonbValue *json, const char *name)
 		raise_bad_json(json, name, field->type.class == CLASS_NUMBER ? "a number" : "a string",
 					   field->type.class == CLASS_NUMBER ? CUTS_EXAMPLE
 														 : "{\"day\": [\"2024-07-01\"]}");
-	getTypeInputInfo(field->type.oid, &input, &parameter);
 
-	double point = value_number(
-		&field->type, OidInputFunctionCall(input, json_string(json, name), parameter, -1));
+	double point =
+		value_number(&field->type, parse_value(field->type.oid, -1, json_string(json, name)));
 
 	if (isnan(point))
 		raise_bad_json(json, name, "a number", CUTS_EXAMPLE);
@@ -280,4 +278,14 @@ origins_in_relation(Oid relation, int n_attributes)
 	for (int i = 0; i < n_attributes; i++)
 		origins[i] = (Origin){relation, (AttrNumber) (i + 1)};
 	return origins;
+}
+
+Layout *
+layout_of_row(HeapTupleHeader row)
+{
+	TupleDesc row_type =
+		lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(row), HeapTupleHeaderGetTypMod(row));
+
+	return layout_open(&(ReadOptions){.discretize = true}, row_type,
+					   origins_in_relation(InvalidOid, row_type->natts));
 }

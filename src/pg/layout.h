@@ -3,6 +3,9 @@
 #define FPGAML_LAYOUT_H
 
 #include "pg/options.h"
+
+#include "access/htup.h"
+
 #include "pg/values.h"
 
 #include "table/grid.h"
@@ -20,6 +23,10 @@ typedef struct Field
 	/* From `cuts`: a number of bins, or cut points. */
 	int n_bins;
 	CutPoints cuts;
+
+	/* For an earlier value of another field: how many rows earlier, and which field. */
+	int lag;
+	int present;
 } Field;
 
 typedef struct Layout
@@ -30,7 +37,8 @@ typedef struct Layout
 	Field *fields; /* in the table's order, without the weight */
 	Field *weight;
 	Field *decision;
-	Field *key; /* names the rows in a result, and is no variable */
+	Field *clock; /* a time that is skipped, but kept to tell which fields drift */
+	Field *key;   /* names the rows in a result, and is no variable */
 } Layout;
 
 /* Where a column of the rows comes from, if it is a relation's. */
@@ -43,6 +51,9 @@ typedef struct Origin
 /* `origins` has an item per attribute. */
 extern Layout *layout_open(const ReadOptions *options, TupleDesc row_type, const Origin *origins);
 extern Origin *origins_in_relation(Oid relation, int n_attributes);
+
+/* All the fields of a row that is passed as an argument. */
+extern Layout *layout_of_row(HeapTupleHeader row);
 
 /* NULL for a column that is left out; an error for a name that is no column's. */
 extern Field *layout_find(const Layout *layout, const char *name, const char *argument);

@@ -47,19 +47,26 @@ set_nulls(ReadOptions *options, const char *word)
 }
 
 ReadOptions
+options_for_source(FunctionCallInfo fcinfo, int source, int query)
+{
+	if (PG_ARGISNULL(source) == PG_ARGISNULL(query))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				PG_ARGISNULL(query) ? errmsg("neither source nor query is given")
+									: errmsg("source and query are both given"),
+				errhint("Name a table or view first, or pass query => 'SELECT ...'."));
+	return (ReadOptions){.source = PG_ARGISNULL(source) ? InvalidOid : PG_GETARG_OID(source),
+						 .query = text_argument(fcinfo, query),
+						 .discretize = true};
+}
+
+ReadOptions
 options_from_arguments(FunctionCallInfo fcinfo, Purpose purpose)
 {
 	int first = PG_NARGS() - OPTION_DISCRETIZE - 1;
-	ReadOptions options = {.purpose = purpose,
-						   .source = PG_ARGISNULL(0) ? InvalidOid : PG_GETARG_OID(0),
-						   .query = text_argument(fcinfo, first - 1),
-						   .weight = text_argument(fcinfo, first + OPTION_WEIGHT)};
+	ReadOptions options = options_for_source(fcinfo, 0, first - 1);
 
-	if (PG_ARGISNULL(0) == (options.query == NULL))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				options.query ? errmsg("source and query are both given")
-							  : errmsg("neither source nor query is given"),
-				errhint("Name a table or view first, or pass query => 'SELECT ...'."));
+	options.purpose = purpose;
+	options.weight = text_argument(fcinfo, first + OPTION_WEIGHT);
 	if (!PG_ARGISNULL(first + OPTION_COLUMNS))
 		set_columns(&options,
 					names_from_array(PG_GETARG_ARRAYTYPE_P(first + OPTION_COLUMNS), "columns"));

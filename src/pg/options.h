@@ -32,9 +32,19 @@ typedef struct ReadOptions
 	bool discretize;
 	char *decision;
 	Definition definition;
+	bool is_ordered; /* number each column's states in its type's order, for showing them */
+
+	/* See series.h. */
+	List *order_by;
+	List *partition_by;
+	int lags;
+	bool watches_drift;
 } ReadOptions;
 
 extern const char *const definition_names[];
+
+/* Just `source` and `query`, at these numbers. */
+extern ReadOptions options_for_source(FunctionCallInfo fcinfo, int source, int query);
 
 /* `source` is every function's first argument, and the other reading arguments are its last. */
 extern ReadOptions options_from_arguments(FunctionCallInfo fcinfo, Purpose purpose);

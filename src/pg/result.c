@@ -22,7 +22,13 @@ result_open(FunctionCallInfo fcinfo)
 
 	MemoryContext outer = MemoryContextSwitchTo(set->econtext->ecxt_per_query_memory);
 
-	get_call_result_type(fcinfo, NULL, &set->setDesc);
+	Oid type;
+
+	if (get_call_result_type(fcinfo, &type, &set->setDesc) == TYPEFUNC_SCALAR)
+	{
+		set->setDesc = CreateTemplateTupleDesc(1);
+		TupleDescInitEntry(set->setDesc, 1, NULL, type, -1, 0);
+	}
 	set->returnMode = SFRM_Materialize;
 	set->setResult =
 		tuplestore_begin_heap(set->allowedModes & SFRM_Materialize_Random, false, work_mem);

@@ -96,27 +96,20 @@ create_table(const char *name, Size entry_size)
 					   HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 }
 
-static char *
-json_text(const JsonbValue *json)
-{
-	return JsonbToCString(NULL, &JsonbValueToJsonb(unconstify(JsonbValue *, json))->root, 0);
-}
-
 static void
-parse_value(Test *test, const JsonbValue *json)
+parse_wanted(Test *test, const JsonbValue *json)
 {
-	Oid input, parameter;
 
 	if (json->type == jbvBinary)
 		raise_bad_json(json, "a rule's value", "a string, number, boolean or null",
 					   CONDITION_EXAMPLE);
 	test->accepts_null |= json->type == jbvNull;
 	test->has_value = json->type != jbvNull;
-	getTypeInputInfo(test->field->type.oid, &input, &parameter);
+
 	if (test->has_value)
-		test->value = OidInputFunctionCall(
-			input, json->type == jbvString ? json_string(json, "") : json_text(json), parameter,
-			-1);
+		test->value =
+			parse_value(test->field->type.oid, -1,
+						json->type == jbvString ? json_string(json, "") : json_text(json));
 }
 
 static void
@@ -129,7 +122,7 @@ parse_condition(Test *test, const JsonbValue *json)
 
 	test->is_range = json->type == jbvBinary;
 	if (!test->is_range)
-		parse_value(test, json);
+		parse_wanted(test, json);
 	foreach(cell, members)
 	{
 		const JsonMember *member = lfirst(cell);
@@ -143,7 +136,7 @@ parse_condition(Test *test, const JsonbValue *json)
 			test->accepts_null |= member->value.type == jbvBool && member->value.val.boolean;
 		else
 		{
-			parse_value(test, &member->value);
+			parse_wanted(test, &member->value);
 			test->is_range = false;
 		}
 	}
@@ -236,8 +229,6 @@ open_rules(FunctionCallInfo fcinfo, Oid relation, HeapTupleHeader row)
 	MemoryContext context =
 		AllocSetContextCreate(fcinfo->flinfo->fn_mcxt, "fpgaml rules", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext outer = MemoryContextSwitchTo(context);
-	TupleDesc row_type =
-		lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(row), HeapTupleHeaderGetTypMod(row));
 
 	book = palloc(sizeof(RuleBook));
 	*book = (RuleBook){.context = context,
@@ -247,12 +238,11 @@ open_rules(FunctionCallInfo fcinfo, Oid relation, HeapTupleHeader row)
 					   .reader = GetUserId(),
 					   .statement = GetCurrentStatementStartTimestamp(),
 					   .command = GetCurrentCommandId(false)};
-	book->layout = layout_open(&(ReadOptions){.discretize = true}, row_type,
-							   origins_in_relation(InvalidOid, row_type->natts));
+	book->layout = layout_of_row(row);
 	book->tests = create_table("fpgaml conditions", sizeof(Test));
 	book->classes = create_table("fpgaml classes", sizeof(Class));
-	book->values = palloc(row_type->natts * sizeof(Datum));
-	book->nulls = palloc(row_type->natts * sizeof(bool));
+	book->values = palloc(book->layout->row_type->natts * sizeof(Datum));
+	book->nulls = palloc(book->layout->row_type->natts * sizeof(bool));
 	get_call_result_type(fcinfo, NULL, &book->result_type);
 	BlessTupleDesc(book->result_type);
 	read_rules(book);

@@ -41,12 +41,6 @@ count_ranges(const Variable *variable)
 	return count;
 }
 
-static bool
-is_integer_type(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
 /* An unquoted 0.7 would be no real, and a quoted 2.5 no integer. */
 static const char *
 literal(const ValueType *type, const char *label)

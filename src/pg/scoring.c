@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "pg/backends.h"
-#include "pg/source.h"
+#include "pg/series.h"
 
 static const char *const score_names[] = {"bic", "aic", "loglik", "k2", "bdeu", NULL};
 
@@ -55,14 +55,13 @@ refuse_if_too_small(const Dataset *dataset)
 }
 
 Scoring *
-scoring_open(Call *call, FunctionCallInfo fcinfo, ScoreChoice score, ArcArguments arcs)
+scoring_open(Call *call, const ReadOptions *options, ScoreChoice score, ArcArguments arcs)
 {
-	ReadOptions options = options_from_arguments(fcinfo, FOR_NETWORK);
-	const Layout *layout = source_open(&options);
+	const Layout *layout = series_open(options);
 	ArcRules field_rules = parse_arc_rules(call, layout, arcs);
 	Scoring *scoring = CALL_ARRAY(call, Scoring, 1);
 
-	scoring->dataset = dataset_read(call, layout, false);
+	scoring->dataset = dataset_read(call, layout, options->is_ordered);
 	refuse_if_too_small(scoring->dataset);
 	scoring->rules = rules_for_columns(call, scoring->dataset, &field_rules);
 	arena_free(call->arena, field_rules.rules);
@@ -71,6 +70,17 @@ scoring_open(Call *call, FunctionCallInfo fcinfo, ScoreChoice score, ArcArgument
 				&scoring->scorer);
 	call_check(call);
 	return scoring;
+}
+
+bool *
+mark_parents(Call *call, const Family *families, int n_columns)
+{
+	bool *is_parent = CALL_ARRAY(call, bool, n_columns);
+
+	for (int child = 0; child < n_columns; child++)
+		for (int i = 0; i < families[child].n_parents; i++)
+			is_parent[families[child].parents[i]] = true;
+	return is_parent;
 }
 
 void

@@ -23,8 +23,8 @@ extern ScoreChoice score_arguments(FunctionCallInfo fcinfo, int number);
 /* INT_MAX for NULL. */
 extern int max_parents_argument(FunctionCallInfo fcinfo, int number);
 
-/* Checks the reading arguments and the arcs, reads the table, and gets a backend ready. */
-extern Scoring *scoring_open(Call *call, FunctionCallInfo fcinfo, ScoreChoice score,
+/* Checks the arcs, reads the table, and gets a backend ready. */
+extern Scoring *scoring_open(Call *call, const ReadOptions *options, ScoreChoice score,
 							 ArcArguments arcs);
 
 static inline Datum
@@ -32,6 +32,9 @@ datum_or_zero(FunctionCallInfo fcinfo, int number)
 {
 	return PG_ARGISNULL(number) ? (Datum) 0 : PG_GETARG_DATUM(number);
 }
+
+/* Per column, whether it is any other's parent. */
+extern bool *mark_parents(Call *call, const Family *families, int n_columns);
 
 /* Sets `places` to the numbers of the family's parents, in the order of the source's columns. */
 extern void order_parents(const Dataset *dataset, Family family, int *places);

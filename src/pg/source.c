@@ -17,7 +17,9 @@
 typedef struct Receiver
 {
 	DestReceiver methods;
-	Collector *collector;
+	const Layout *layout;
+	RowFunction take_row;
+	void *context;
 	MemoryContext row_context;
 } Receiver;
 
@@ -60,9 +62,19 @@ open_query(const ReadOptions *options)
 
 		origins[i] = (Origin){target->resorigtbl, target->resorigcol};
 	}
+
+	/* Without what follows the statement, it can stand in parentheses. */
+	const RawStmt *place = statement->raw_parse_tree;
+	char *text = pnstrdup(options->query + place->stmt_location,
+						  place->stmt_len > 0 ? (size_t) place->stmt_len : strlen(options->query));
+
 	MemoryContextSwitchTo(inner);
 	SPI_finish();
-	return layout_open(options, row_type, origins);
+
+	Layout *layout = layout_open(options, row_type, origins);
+
+	layout->options.query = text;
+	return layout;
 }
 
 /* Selects no more than the layout reads, since a role may have grants on some columns only. */
@@ -130,7 +142,7 @@ has_field(TupleDesc row_type, const Field *field)
 static void
 start_receiving(DestReceiver *methods, int operation, TupleDesc row_type)
 {
-	const Layout *layout = ((Receiver *) methods)->collector->layout;
+	const Layout *layout = ((Receiver *) methods)->layout;
 	bool unchanged = !layout->weight || has_field(row_type, layout->weight);
 
 	for (int f = 0; f < layout->n_fields; f++)
@@ -149,7 +161,15 @@ receive_row(TupleTableSlot *slot, DestReceiver *methods)
 
 	MemoryContext outer = MemoryContextSwitchTo(receiver->row_context);
 
-	collector_add_row(receiver->collector, slot->tts_values, slot->tts_isnull);
+	/* See series.c. */
+	if (receiver->layout->options.lags > 0 && DatumGetBool(slot->tts_values[slot->tts_nvalid - 1]))
+		ereport(
+			ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+			errmsg("two rows of one series have the same \"%s\"",
+				   (char *) linitial(receiver->layout->options.order_by)),
+			errhint(
+				"If the table has several series, name the column that tells them apart in partition_by."));
+	receiver->take_row(receiver->context, slot->tts_values, slot->tts_isnull);
 	MemoryContextSwitchTo(outer);
 	MemoryContextReset(receiver->row_context);
 	return true;
@@ -160,12 +180,14 @@ do_nothing(DestReceiver *methods)
 {
 }
 
-static void
-run_query(Collector *collector)
+void
+source_scan(const Layout *layout, RowFunction take_row, void *context)
 {
 	Receiver receiver = {
 		{receive_row, start_receiving, do_nothing, do_nothing, DestNone},
-		collector,
+		layout,
+		take_row,
+		context,
 		AllocSetContextCreate(CurrentMemoryContext, "fpgaml row", ALLOCSET_DEFAULT_SIZES)};
 	SPIExecuteOptions how = {.read_only = true, .dest = &receiver.methods};
 	int level = NewGUCNestLevel();
@@ -174,9 +196,15 @@ run_query(Collector *collector)
 	set_config_option("transaction_read_only", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 					  true, 0, false);
 	SPI_connect();
-	SPI_execute_extended(collector->layout->options.query, &how);
+	SPI_execute_extended(layout->options.query, &how);
 	SPI_finish();
 	AtEOXact_GUC(true, level);
+}
+
+static void
+collect_row(void *collector, const Datum *values, const bool *nulls)
+{
+	collector_add_row(collector, values, nulls);
 }
 
 /* Withdraws each presumption of an identifier that the later rows did not bear out. */
@@ -212,7 +240,7 @@ source_read(Call *call, const Layout *layout)
 	for (;;)
 	{
 		collector_open(arena_open(&call->job), layout, may_presume, collector);
-		run_query(collector);
+		source_scan(layout, collect_row, collector);
 		if (presumptions_hold(collector, may_presume))
 			break;
 		arena_close(collector->arena);

@@ -8,6 +8,10 @@
 /* Checks the source and the options, and reads no row. */
 extern Layout *source_open(const ReadOptions *options);
 
+/* A row's values are at its fields' `attribute`. What it allocates goes with the row. */
+typedef void (*RowFunction)(void *context, const Datum *values, const bool *nulls);
+
+extern void source_scan(const Layout *layout, RowFunction take_row, void *context);
 extern Collector *source_read(Call *call, const Layout *layout);
 
 #endif

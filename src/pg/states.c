@@ -39,6 +39,39 @@ weigh_codes(Call *call, const StateRequest *request, const Collected *collected,
 	return weights;
 }
 
+/* With cut points a cell is a whole bin, and the middle of its values must stand for the median. */
+static double
+value_in_cell(const ValueType *type, const Grid *grid, uint32_t cell)
+{
+	Range range = grid->ranges[cell];
+	double middle = range.least / 2 + range.greatest / 2;
+
+	if (grid->cuts.count == 0 || !isfinite(middle))
+		return range.least;
+	return type->class == CLASS_TIME || is_integer_type(type->oid) ? floor(middle) : middle;
+}
+
+static void
+find_medians(Call *call, Arena scratch, Variable *variable, const Grid *grid,
+			 const uint64_t *cell_weights, const uint32_t *bin_of_cell,
+			 const uint32_t *state_of_bin)
+{
+	size_t n_bins = variable->bins.cuts.count + 2;
+	int64_t *ahead = NEW_ARRAY(scratch, int64_t, n_bins); /* twice the weight up to the median */
+	const uint32_t *order = grid_order(scratch, grid);
+
+	variable->medians = CALL_ARRAY(call, double, n_bins);
+	for (uint32_t cell = 0; cell < grid->cells.count; cell++)
+		ahead[bin_of_cell[cell]] += (int64_t) cell_weights[cell];
+	for (const uint32_t *cell = order; cell < order + grid->cells.count; cell++)
+	{
+		if (ahead[bin_of_cell[*cell]] > 0)
+			variable->medians[state_of_bin[bin_of_cell[*cell]]] =
+				value_in_cell(&variable->field->type, grid, *cell);
+		ahead[bin_of_cell[*cell]] -= 2 * (int64_t) cell_weights[*cell];
+	}
+}
+
 /* Returns the number of states: the bins that are occupied. */
 static uint32_t
 assign_bins(Call *call, Variable *variable, const uint64_t *code_weights, uint32_t *states)
@@ -75,6 +108,7 @@ assign_bins(Call *call, Variable *variable, const uint64_t *code_weights, uint32
 		}
 	for (size_t code = 1; code < count_codes(collected); code++)
 		states[code] = state_of_bin[bin_of_cell[(cells ? cells[code] : code) - 1]];
+	find_medians(call, scratch, variable, &grid, cell_weights, bin_of_cell, state_of_bin);
 	arena_close(scratch);
 	variable->is_binned = true;
 	variable->note =

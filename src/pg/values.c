@@ -153,6 +153,15 @@ entry_value(const ValueType *type, const Dictionary *dictionary, uint32_t entry)
 	return PointerGetDatum(memcpy(palloc(bytes.length), bytes.data, bytes.length));
 }
 
+Datum
+parse_value(Oid type, int32 typmod, const char *text)
+{
+	Oid input, parameter;
+
+	getTypeInputInfo(type, &input, &parameter);
+	return OidInputFunctionCall(input, unconstify(char *, text), parameter, typmod);
+}
+
 /* As the server compares intervals: a month has 30 days. */
 double
 interval_seconds(const Interval *interval)
@@ -207,7 +216,7 @@ bool
 value_is_integer(const ValueType *type, Datum value)
 {
 	if (type->oid != NUMERICOID)
-		return type->oid == INT2OID || type->oid == INT4OID || type->oid == INT8OID;
+		return is_integer_type(type->oid);
 
 	Numeric number = DatumGetNumeric(value);
 

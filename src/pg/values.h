@@ -4,6 +4,7 @@
 
 #include "pg/server.h"
 
+#include "catalog/pg_type.h"
 #include "datatype/timestamp.h"
 #include "lib/stringinfo.h"
 #include "utils/typcache.h"
@@ -52,6 +53,29 @@ extern Bytes entry_bytes(const ValueType *type, const Dictionary *dictionary, ui
 
 /* The value of an entry; it may be a copy in the current memory context. */
 extern Datum entry_value(const ValueType *type, const Dictionary *dictionary, uint32_t entry);
+
+/* The value's entry if it takes no more than one probe to find, or else NO_ENTRY. */
+static inline uint32_t
+find_value_quickly(const ValueType *type, const Dictionary *values, Datum value)
+{
+	if (type->word_mask)
+		return dictionary_find_word(values, value & type->word_mask);
+	if (type->length == -1 && VARATT_IS_SHORT(value) && !VARATT_IS_EXTERNAL(value) &&
+		VARSIZE_SHORT(value) <= VARHDRSZ_SHORT + SHORT_STRING_BYTES)
+		return dictionary_find_word(
+			values,
+			short_string_key((Bytes){VARDATA_SHORT(value), VARSIZE_SHORT(value) - VARHDRSZ_SHORT}));
+	return NO_ENTRY;
+}
+
+/* By the type's input function. */
+extern Datum parse_value(Oid type, int32 typmod, const char *text);
+
+static inline bool
+is_integer_type(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
 
 /* For CLASS_NUMBER and CLASS_TIME. */
 extern double value_number(const ValueType *type, Datum value);

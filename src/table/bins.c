@@ -7,8 +7,6 @@
 
 #include <math.h>
 
-#include "base/sort.h"
-
 #define MIN_DEFAULT_BINS 5
 #define MAX_DEFAULT_BINS 33
 
@@ -30,14 +28,6 @@ share_below(int cut, int n_bins, bool equal_shares)
 	double z = 1.645 + 0.05 * (n_bins - MIN_DEFAULT_BINS);
 
 	return erfc((z - 2 * z * cut / (n_bins - 2)) / M_SQRT2) / 2;
-}
-
-static int
-compare_cells(const void *context, uint32_t a, uint32_t b)
-{
-	const Range *ranges = context;
-
-	return COMPARE(number_sort_key(ranges[a].least), number_sort_key(ranges[b].least));
 }
 
 /*
@@ -75,12 +65,12 @@ bins_choose(Arena arena, const Grid *grid, const uint64_t *weights, int n_bins, 
 
 	Arena scratch = arena_open(arena.job);
 	size_t n_cells = grid->cells.count, count = 0, dominant = SIZE_MAX;
-	uint32_t *cells = NEW_ARRAY(scratch, uint32_t, n_cells);
+	uint32_t *cells = grid_order(scratch, grid);
 	uint64_t *sorted_weights = NEW_ARRAY(scratch, uint64_t, n_cells);
 	bool *begins_bin = NEW_ARRAY(scratch, bool, n_cells + 1);
 	uint64_t total = 0;
 
-	if (!begins_bin || !sort_indices(arena.job, cells, n_cells, compare_cells, grid->ranges))
+	if (!begins_bin)
 		return false;
 	for (size_t i = 0; i < n_cells; i++)
 		if (weights[cells[i]] > 0 && !isnan(grid->ranges[cells[i]].least))

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/sort.h"
+
 #define SIGN_BIT BIT(63)
 
 uint64_t
@@ -109,6 +111,24 @@ grid_coarsen(Arena arena, Grid *grid, uint32_t *codes, size_t n_codes)
 	*grid = coarse;
 	arena_free(arena, new_cells);
 	return true;
+}
+
+static int
+compare_cells(const void *context, uint32_t a, uint32_t b)
+{
+	const Range *ranges = context;
+
+	return COMPARE(number_sort_key(ranges[a].least), number_sort_key(ranges[b].least));
+}
+
+uint32_t *
+grid_order(Arena arena, const Grid *grid)
+{
+	uint32_t *order = NEW_ARRAY(arena, uint32_t, grid->cells.count);
+
+	return order && sort_indices(arena.job, order, grid->cells.count, compare_cells, grid->ranges)
+			   ? order
+			   : NULL;
 }
 
 void

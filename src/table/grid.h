@@ -51,6 +51,9 @@ grid_is_overfull(const Grid *grid)
  */
 extern bool grid_coarsen(Arena arena, Grid *grid, uint32_t *codes, size_t n_codes);
 
+/* The cells in rising order, with NaN's last; NULL if the job fails. */
+extern uint32_t *grid_order(Arena arena, const Grid *grid);
+
 extern void grid_clear(Arena arena, Grid *grid);
 
 /* A key that sorts as the numbers do, with NaN last. */

@@ -12,6 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "worker/drawing.h"
 #include "worker/driver.h"
 
 static Exchange *exchange;
@@ -109,6 +110,9 @@ serve(Request *request, int file)
 	{
 		case REQUEST_LIST:
 			list_devices(request->backend);
+			return reply;
+		case REQUEST_DRAW:
+			draw_graph(file, request->host_bytes);
 			return reply;
 		case REQUEST_UNLOAD:
 			unload_table();

@@ -162,11 +162,12 @@ def test_auto_takes_the_faster(db, fault):
 def test_auto_takes_a_faster_device_for_pairs(db, fault):
     fault("gpu")
     db.set(backend="auto", threads=1, simd="scalar")
-    assert db.value(
-        "SELECT rough_core(t, NULL, '{\"nulls\": \"any\"}') FROM (SELECT nullif(hashint4(i) % 2, 0)"
-        " a, NULLIF(i % 400, 0) b, i % 400 c, i / 400 e, i / 400 % 2 d"
-        " FROM generate_series(0, 159999) i) t") == ["e"]
+    gaps = ", ".join(f"nullif(abs(hashint8extended(i, {k}) % 3), 0) c{k}" for k in range(12))
+    call = ("SELECT rough_core(t, NULL, '{\"nulls\": \"any\"}') FROM"
+            f" (SELECT {gaps}, i % 99 a, i % 99 b, i % 2 d FROM generate_series(1, 140000) i) t")
+    core = db.rows(call)
     assert device_phase(db)[0][0].startswith("all pairs")
+    assert core == on_cpu(db, call)
 
 
 def test_devices_are_listed_and_chosen(db, fault):

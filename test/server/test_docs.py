@@ -33,3 +33,11 @@ def test_demo_passes_arguments_to_psql_and_cleans_up():
     folder, core = output.splitlines()
     assert core == "{outlook,temp,humidity,windy}"
     assert not (ROOT / folder).parent.parent.exists()
+
+
+def test_picture_is_of_the_demos_network(db):
+    def shapes(svg):
+        return sorted(re.findall(r"<title>(.*)</title>|>([^<>]+)</text>", svg))
+
+    assert shapes((ROOT / "docs/sensors.svg").read_text()) == shapes(
+        db.value("SELECT bn_export(bn_learn('sensors'), 'svg')"))

@@ -9,6 +9,8 @@ NETWORK = "SELECT * FROM bn_structure('sensors')"
 
 def test_hot_standby_that_preloads_the_library(db, connect):
     data = os.environ["PGHOST"] + "/standby"
+    db.rows("CREATE TABLE on_standby AS SELECT bn_learn('sensors') AS model")
+    predictions = "SELECT bn_predict(model, 'alarm', t) FROM on_standby, sensors t ORDER BY id"
     as_server("pg_basebackup", "-D", data, "-R", "-c", "fast", "-N")
     as_server("pg_ctl", "start", "-D", data, "-p", os.environ["FPGAML_POSTGRES"],
               "-l", data + "/log", "-o", "-p 5433 -c shared_preload_libraries=fpgaml")
@@ -17,24 +19,29 @@ def test_hot_standby_that_preloads_the_library(db, connect):
         assert standby.value("SELECT pg_is_in_recovery()")
         assert standby.process_status("Threads") == "1"
         assert standby.rows(NETWORK) == db.rows(NETWORK)
+        assert standby.rows(predictions) == db.rows(predictions)
     finally:
         as_server("pg_ctl", "stop", "-D", data, "-m", "immediate")
         as_server("rm", "-r", data)
 
 
-def test_view_survives_dump_and_restore(server_started, connect):
+def test_view_and_model_survive_dump_and_restore(server_started, connect):
     psql("-c", "CREATE DATABASE original", "-c", "CREATE DATABASE restored")
     psql("-d", "original", "-c", """
         CREATE SCHEMA tools; CREATE EXTENSION fpgaml SCHEMA tools;
         CREATE TYPE level AS ENUM ('low', 'high');
         CREATE TABLE t AS SELECT (enum_range(NULL::level))[i % 2 + 1] a, i % 4 b
                           FROM generate_series(1, 99) i;
+        CREATE TABLE m AS SELECT tools.bn_learn('t') AS model;
         CREATE VIEW v AS SELECT states FROM tools.bn_columns('t')
                          UNION ALL SELECT tools.rough_core(t, 'a') FROM t""")
     psql("-d", "restored", input=run("pg_dump", "original"))
     restored = connect(dbname="restored")
     assert restored.rows("TABLE v") == [(["low", "high"],), (["0", "1", "2", "3"],), (["b"],)]
-    restored.rows("DROP VIEW v; DROP EXTENSION fpgaml; DROP SCHEMA tools")
+    query = "SELECT model::text FROM m, t, tools.bn_predict(model, 'a', t) WHERE a::text = state"
+    assert len(restored.rows(query)) == 99
+    assert restored.rows(query) == connect(dbname="original").rows(query)
+    restored.rows("DROP VIEW v; DROP TABLE m; DROP EXTENSION fpgaml; DROP SCHEMA tools")
 
 
 def test_foreign_table(db):

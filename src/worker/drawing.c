@@ -1,0 +1,48 @@
+/* Graphviz is opened at run time, like the drivers. It exits where it runs out of memory. */
+#include "worker/drawing.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "worker/driver.h"
+
+/* What its libraries and fonts take by themselves. */
+#define BASE_BYTES ((size_t) 256 << 20)
+
+static void *
+graphviz_function(const char *name)
+{
+	static const char *const versions[] = {"libgvc.so.6", "libgvc.so.7"};
+	static void *library;
+
+	for (size_t i = 0; i < sizeof(versions) / sizeof(versions[0]) && !library; i++)
+		library = dlopen(versions[i], RTLD_NOW);
+	if (!library || !dlsym(library, name))
+		give_up("Graphviz (libgvc) is not installed");
+	return dlsym(library, name);
+}
+
+#define GRAPHVIZ(result, name, parameters) ((result(*) parameters) graphviz_function(#name))
+
+void
+draw_graph(int file, size_t max_bytes)
+{
+	FILE *text = fdopen(file, "r+");
+
+	setrlimit(RLIMIT_DATA, &(struct rlimit){BASE_BYTES + max_bytes, BASE_BYTES + max_bytes});
+	if (!text || fseek(text, 0, SEEK_SET) != 0)
+		give_up("could not read the graph");
+
+	void *context = GRAPHVIZ(void *, gvContext, (void) )();
+	void *graph = GRAPHVIZ(void *, agread, (FILE *, void *) )(text, NULL);
+
+	if (!graph ||
+		GRAPHVIZ(int, gvLayout, (void *, void *, const char *) )(context, graph, "dot") != 0 ||
+		fseek(text, 0, SEEK_SET) != 0 || ftruncate(file, 0) != 0 ||
+		GRAPHVIZ(int, gvRender, (void *, void *, const char *, FILE *) )(context, graph, "svg",
+																		 text) != 0 ||
+		fclose(text) != 0)
+		give_up("Graphviz could not lay out the graph");
+}
