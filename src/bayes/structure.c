@@ -31,7 +31,7 @@
 /* Of a time limit, scoring leaves this much to the search. */
 #define SEARCH_TIME_SHARE 0.15
 
-#define RELATIVE_TOLERANCE 1e-10
+#define RELATIVE_TOLERANCE 5e-10
 #define FIRST_POOL_SIZE 12
 #define MAX_ROUNDS 14
 #define MAX_IDLE_ROUNDS 4
@@ -192,7 +192,8 @@ search(Learner *learner, SolveMode mode, double max_work)
 							mode,
 							max_work,
 							learner->request->deadline,
-							(int64_t) ((double) least_loss * RELATIVE_TOLERANCE) + learner->n};
+							(int64_t) ((double) least_loss * RELATIVE_TOLERANCE) + learner->n,
+							learner->request->worker_program};
 
 	solve(&request, &learner->solution);
 	learner->budget -= isinf(learner->budget) ? 0 : learner->solution.work;

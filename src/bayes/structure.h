@@ -17,7 +17,8 @@ typedef struct StructureRequest
 	const ArcRules *rules;
 	int max_parents; /* at most the number of other columns */
 	Method method;
-	double deadline; /* on job_clock(), or INFINITY */
+	double deadline;            /* on job_clock(), or INFINITY */
+	const char *worker_program; /* NULL to do without branch and cut */
 } StructureRequest;
 
 typedef struct Structure

@@ -60,6 +60,7 @@ typedef enum RequestKind
 	REQUEST_LOAD, /* comes with the table's file: its columns, words and weights */
 	REQUEST_SCORE,
 	REQUEST_CORE,
+	REQUEST_PROVE, /* comes with the file of proof.h */
 	REQUEST_DRAW,  /* comes with a file of DOT, which gets the SVG instead */
 	REQUEST_UNLOAD /* gets no reply */
 } RequestKind;

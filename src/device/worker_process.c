@@ -156,7 +156,7 @@ await_reply(Job *job, WorkerProcess *worker)
 		if (!exchange->stop && !job_poll(job))
 		{
 			exchange->stop = true;
-			until = job_clock() + GRACE_SECONDS;
+			until = job_clock() + (worker->is_expendable ? 0 : GRACE_SECONDS);
 		}
 		else if (!exchange->stop && progress != exchange->progress)
 		{

@@ -8,11 +8,12 @@
 
 #define NO_FILE (-1)
 
-/* It outlives jobs. A zeroed struct with the first two fields set is one that is not running. */
+/* It outlives jobs. A zeroed struct with the first three fields set is one that is not running. */
 typedef struct WorkerProcess
 {
 	const char *program;
-	double timeout; /* seconds without progress, after which it counts as hung */
+	double timeout;     /* seconds without progress, after which it counts as hung */
+	bool is_expendable; /* it serves one request, so a cancel kills it at once */
 
 	pid_t pid;
 	pid_t unreaped; /* killed, but held up in a driver */

@@ -38,6 +38,12 @@ prepare_worker(void)
 	return &worker;
 }
 
+const char *
+worker_program(void)
+{
+	return prepare_worker()->program;
+}
+
 /* Drivers' messages are in no known encoding. */
 static char *
 printable(const char *text)
@@ -124,8 +130,8 @@ backend_release(const Call *call)
 char *
 draw_svg(Call *call, const char *dot)
 {
-	WorkerProcess drawer = {.program = prepare_worker()->program,
-							.timeout = settings_device_timeout()};
+	WorkerProcess drawer = {
+		.program = worker_program(), .timeout = settings_device_timeout(), .is_expendable = true};
 	const char *utf8 = pg_server_to_any(dot, (int) strlen(dot), PG_UTF8);
 	int file = memfd_create("fpgaml drawing", MFD_CLOEXEC);
 	Job *job = &call->job;

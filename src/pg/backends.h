@@ -9,6 +9,8 @@
 /* A named backend that is missing is an error. */
 extern Backend *backend_open(Call *call, const Table *table);
 
+extern const char *worker_program(void);
+
 /* Has Graphviz lay out a graph, in a worker process of its own. */
 extern char *draw_svg(Call *call, const char *dot);
 

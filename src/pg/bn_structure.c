@@ -5,6 +5,7 @@
 
 #include "bayes/missing.h"
 #include "bayes/structure.h"
+#include "pg/backends.h"
 #include "pg/model_fit.h"
 #include "pg/result.h"
 #include "pg/series.h"
@@ -156,7 +157,8 @@ learn_from_arguments(FunctionCallInfo fcinfo, bool for_model)
 		.call = call,
 		.request = {.max_parents = max_parents_argument(fcinfo, ARG_MAX_PARENTS),
 					.method = choice_argument(fcinfo, ARG_METHOD, "method", method_names),
-					.deadline = deadline_argument(fcinfo, ARG_TIME_LIMIT, call->started)}};
+					.deadline = deadline_argument(fcinfo, ARG_TIME_LIMIT, call->started),
+					.worker_program = worker_program()}};
 	ArcArguments arcs = {"require", datum_or_zero(fcinfo, ARG_REQUIRE),
 						 datum_or_zero(fcinfo, ARG_FORBID), datum_or_zero(fcinfo, ARG_TIERS)};
 	ReadOptions options = series_options(fcinfo, ARG_ORDER_BY);

@@ -209,3 +209,13 @@ component_ceiling(const Component *component)
 		total += component->choices[v].gains[0];
 	return total;
 }
+
+size_t
+component_size(const Component *component)
+{
+	size_t total = 0;
+
+	for (int v = 0; v < component->n_variables; v++)
+		total += component->choices[v].count;
+	return total;
+}

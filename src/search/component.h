@@ -48,6 +48,9 @@ next_fitting(const Component *component, const Choices *choices, uint64_t allowe
 extern int64_t component_evaluate(const Component *component, const uint16_t *order,
 								  uint32_t *chosen);
 
+/* The number of its choices. */
+extern size_t component_size(const Component *component);
+
 /* The gain if every variable could have its best parents. */
 extern int64_t component_ceiling(const Component *component);
 

@@ -2,20 +2,32 @@
  * Local search finds the optimum early, as a rule; the cost lies in the proof. So each component
  * gets a quick search first. Then, smallest first, each goes through stages of more search, larger
  * pattern tables and a longer try at the layers, until a try runs to its end.
+ *
+ * The layers' cost doubles with each variable, however few its choices; that of branch and cut
+ * depends on the choices. So the wider a component, the earlier and longer branch and cut is tried.
  */
 #include "search/solve.h"
 
 #include <math.h>
 
 #include "base/sort.h"
-#include "search/layers.h"
+#include "device/proof.h"
 
 /* Failures in a row per variable, after which a chain of the local search stops. */
 #define QUICK_PATIENCE 0.5
+#define CUT_PATIENCE 32
 #define LONG_PATIENCE 200
 
 /* A table of all subsets costs less than a search for a good incumbent. */
 #define TRIVIAL_SIZE 14
+
+/* From these sizes on, branch and cut gets a short try before the layers, and then a long one. */
+#define WIDE_SIZE 33
+#define VERY_WIDE_SIZE 41
+#define SHORT_TRY 0.8e9
+
+/* Beyond this, solving the first LP takes all the work. */
+#define MAX_CUT_CHOICES 100000
 
 static const PatternSize stages[] = {{8, 1}, {TRIVIAL_SIZE, 2}, {17, 2}, {20, 2}, {22, 4}, {24, 4}};
 
@@ -78,7 +90,25 @@ try_layers(Solver *solver, Part *part, PatternSize size, double max_work)
 }
 
 static void
-prove(Solver *solver, Part *part)
+try_cuts(Solver *solver, Part *part, double patience, double max_work)
+{
+	LayerOutcome outcome;
+
+	if (part->proved || solver->request->mode == SOLVE_EXACTLY ||
+		!solver->request->worker_program || component_size(&part->component) > MAX_CUT_CHOICES)
+		return;
+	search_orders(solver, part, patience, max_work / 4);
+	if (part->proved || !job_ok(part->component.job))
+		return;
+	branch_and_cut(solver->request->worker_program, &part->component, part->tolerance, max_work,
+				   &part->incumbent, &outcome);
+	solver->solution->work += outcome.work;
+	part->bound = LESSER(part->bound, outcome.bound);
+	part->proved = outcome.proved;
+}
+
+static void
+try_stages(Solver *solver, Part *part)
 {
 	const Component *component = &part->component;
 	Job *job = component->job;
@@ -102,6 +132,21 @@ prove(Solver *solver, Part *part)
 		if (stage < last || !must)
 			job_recover(job, JOB_OVER_BUDGET);
 	}
+}
+
+static void
+prove(Solver *solver, Part *part)
+{
+	int n = part->component.n_variables;
+
+	if (n >= WIDE_SIZE)
+		try_cuts(solver, part, n >= VERY_WIDE_SIZE ? CUT_PATIENCE : 4,
+				 work_left(solver) * 0.5 < SHORT_TRY || n >= VERY_WIDE_SIZE
+					 ? work_left(solver) * 0.5
+					 : SHORT_TRY);
+	try_stages(solver, part);
+	if (n < VERY_WIDE_SIZE)
+		try_cuts(solver, part, CUT_PATIENCE, work_left(solver) * 0.75);
 }
 
 static bool

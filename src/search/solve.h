@@ -17,9 +17,10 @@ typedef struct SolveRequest
 	Candidates *candidates;
 	const Family *bases;
 	SolveMode mode;
-	double max_work;   /* nominal nanoseconds */
-	double deadline;   /* the search stops there; the job's own must be infinite */
-	int64_t tolerance; /* for the whole network */
+	double max_work;            /* nominal nanoseconds */
+	double deadline;            /* the search stops there; the job's own must be infinite */
+	int64_t tolerance;          /* for the whole network */
+	const char *worker_program; /* for branch and cut; NULL to do without */
 } SolveRequest;
 
 typedef struct Solution

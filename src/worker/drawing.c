@@ -3,13 +3,9 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "worker/driver.h"
-
-/* What its libraries and fonts take by themselves. */
-#define BASE_BYTES ((size_t) 256 << 20)
 
 static void *
 graphviz_function(const char *name)
@@ -31,7 +27,7 @@ draw_graph(int file, size_t max_bytes)
 {
 	FILE *text = fdopen(file, "r+");
 
-	setrlimit(RLIMIT_DATA, &(struct rlimit){BASE_BYTES + max_bytes, BASE_BYTES + max_bytes});
+	limit_memory(max_bytes);
 	if (!text || fseek(text, 0, SEEK_SET) != 0)
 		give_up("could not read the graph");
 

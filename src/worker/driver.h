@@ -24,6 +24,12 @@ typedef struct Driver
 
 extern const Driver opencl_driver;
 
+/* Gives up for NULL. */
+extern void *need(void *memory);
+
+/* For good: a library that then runs out of memory ends the process. */
+extern void limit_memory(size_t bytes);
+
 extern _Noreturn void give_up(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

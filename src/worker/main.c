@@ -9,11 +9,16 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "worker/branching.h"
 #include "worker/drawing.h"
 #include "worker/driver.h"
+
+/* What libraries and fonts take by themselves. */
+#define LIBRARY_BYTES ((size_t) 256 << 20)
 
 static Exchange *exchange;
 
@@ -33,6 +38,20 @@ give_up(const char *format, ...)
 	va_end(arguments);
 	send(WORKER_SOCKET, &reply, sizeof(reply), MSG_NOSIGNAL);
 	_exit(1);
+}
+
+void *
+need(void *memory)
+{
+	if (!memory)
+		give_up("the worker's share of fpgaml.max_memory is too small");
+	return memory;
+}
+
+void
+limit_memory(size_t bytes)
+{
+	setrlimit(RLIMIT_DATA, &(struct rlimit){LIBRARY_BYTES + bytes, LIBRARY_BYTES + bytes});
 }
 
 static bool
@@ -113,6 +132,9 @@ serve(Request *request, int file)
 			return reply;
 		case REQUEST_DRAW:
 			draw_graph(file, request->host_bytes);
+			return reply;
+		case REQUEST_PROVE:
+			prove_in_file(file, request->host_bytes);
 			return reply;
 		case REQUEST_UNLOAD:
 			unload_table();

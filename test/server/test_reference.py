@@ -6,7 +6,7 @@ from support import SHARED, psql, reference
 pytestmark = pytest.mark.shared
 
 SCORES = ("bic", "aic", "loglik", "k2", "bdeu")
-TOO_WIDE_TO_PROVE = ("alarm", "hailfinder", "carpo500")
+
 
 
 def datasets(file):
@@ -50,7 +50,7 @@ def test_listed_scores(db, dataset):
 
 
 @pytest.mark.parametrize(
-    "row", [row for row in reference("optima.csv") if row["dataset"] not in TOO_WIDE_TO_PROVE],
+    "row", reference("optima.csv"),
     ids=lambda row: "{dataset}-{rows}-{score}-{max_parents}".format(**row))
 def test_optima(db, row):
     query = "TABLE " + db.load("bayes", row["dataset"], int(row["rows"]))
