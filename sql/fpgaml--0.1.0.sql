@@ -19,6 +19,19 @@ RETURNS TABLE (parent text, child text, directed boolean, strength float8,
 AS 'MODULE_PATHNAME' LANGUAGE C STABLE ROWS 50;
 COMMENT ON FUNCTION bn_structure IS 'The best Bayesian network of a table, an arc a row';
 
+CREATE FUNCTION bn_bootstrap(
+    source regclass DEFAULT NULL, replicates integer DEFAULT 100, seed bigint DEFAULT 0,
+    score text DEFAULT 'bic', ess float8 DEFAULT 1, max_parents integer DEFAULT 4,
+    require text[] DEFAULT NULL, forbid text[] DEFAULT NULL, tiers jsonb DEFAULT NULL,
+    method text DEFAULT 'auto', time_limit interval DEFAULT NULL,
+    order_by text DEFAULT NULL, partition_by text DEFAULT NULL, lags integer DEFAULT 0,
+    query text DEFAULT NULL, columns text[] DEFAULT NULL, exclude text[] DEFAULT NULL,
+    weight text DEFAULT NULL, nulls text DEFAULT 'value', cuts jsonb DEFAULT NULL,
+    discretize boolean DEFAULT true)
+RETURNS TABLE (parent text, child text, confidence float8, direction float8, note text)
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE ROWS 100;
+COMMENT ON FUNCTION bn_bootstrap IS 'How often each arc is found in resampled rows';
+
 CREATE FUNCTION bn_columns(
     source regclass DEFAULT NULL,
     query text DEFAULT NULL, columns text[] DEFAULT NULL, exclude text[] DEFAULT NULL,

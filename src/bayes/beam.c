@@ -40,10 +40,11 @@ typedef struct Beam
 	bool exhaustive;
 	uint16_t *key;
 
-	/* The level's sets from n_scored on wait here, with and without the child. */
+	/* The level's sets from n_scored on wait here. */
 	size_t n_scored;
 	size_t batch_capacity;
-	uint16_t *families, *parents;
+	Family *families;
+	uint16_t *parents;
 } Beam;
 
 static Bytes
@@ -53,59 +54,35 @@ key_of(const uint16_t *members, int size)
 }
 
 static void
-judge_set(Beam *beam, ParentSet *set, Family family, Score fit, int64_t occupied)
+judge_set(Beam *beam, ParentSet *set, Family family, Fit found)
 {
 	const BeamRequest *request = beam->request;
 	uint64_t cells = subset_cells(beam->scorer->table, family.parents, family.n_parents);
-	int64_t gain = gain_of(request->gains, family.child, fit, cells);
-	int64_t margin = gain_margin(request->gains, occupied);
+	int64_t gain = gain_of(request->gains, family.child, found.fit, cells);
+	int64_t margin = gain_margin(request->gains, found.occupied);
+	bool is_better = gain > set->best + margin;
 
-	set->score = fit - score_penalty(beam->scorer, family.child, cells);
-	if (gain > set->best + margin)
-	{
-		set->best = gain;
-		if (family.n_parents > request->known_parents)
-			request->sink.accept(request->sink.context, family, fit, gain);
-	}
-	set->open =
-		gain_of(request->gains, family.child, fit_ceiling(beam->scorer, family.child, occupied),
-				cells) > set->best + margin;
+	set->score = found.fit - score_penalty(beam->scorer, family.child, cells);
+	set->best = is_better ? gain : set->best;
+	set->open = request->lists_all ||
+				gain_of(request->gains, family.child, found.ceiling, cells) > set->best + margin;
+	if ((is_better || request->lists_all) && family.n_parents > request->known_parents)
+		request->sink.accept(request->sink.context, family, found.fit, gain);
+	if (request->affinities && beam->level.size == 1)
+		request->affinities[family.parents[family.n_parents - 1]] =
+			(float) (set->score - request->gains->base_scores[family.child]);
 }
 
 static bool
 score_waiting_sets(Beam *beam)
 {
-	const Scorer *scorer = beam->scorer;
-	Backend *backend = scorer->backend;
-	Arena scratch = arena_open(scorer->job);
+	Arena scratch = arena_open(beam->scorer->job);
 	size_t count = beam->level.keys.count - beam->n_scored;
-	int n_parents = beam->base.n_parents + beam->level.size,
-		sum = scorer->sum_for_child[beam->base.child];
-	SubsetBatch families = {scorer->terms, n_parents + 1, count, beam->families,
-							NEW_UNZEROED(scratch, int64_t, count * 2)};
-	SubsetBatch parents = {scorer->terms, n_parents, count, beam->parents,
-						   NEW_UNZEROED(scratch, int64_t, count * 2)};
+	Fit *fits = NEW_UNZEROED(scratch, Fit, count);
 
-	/* Only one sum is of use for this child, so the parents get a scorer with that one first. */
-	Scorer for_parents = *scorer;
-
-	for_parents.log_priors += sum;
-	parents.terms.priors += sum;
-	families.terms.n_sums = parents.terms.n_sums = 1;
-	if (job_ok(scorer->job) && backend->score_subsets(backend, &families))
-		backend->score_subsets(backend, &parents);
-	for (size_t i = 0; i < count && job_ok(scorer->job); i++)
-	{
-		Score with_child, without;
-
-		subset_values(scorer, batch_subset(&families, i), families.size, batch_answer(&families, i),
-					  1, &with_child);
-		subset_values(&for_parents, batch_subset(&parents, i), parents.size,
-					  batch_answer(&parents, i), 1, &without);
-		judge_set(beam, &beam->level.sets[beam->n_scored + i],
-				  (Family){beam->base.child, n_parents, batch_subset(&parents, i)},
-				  with_child - without, batch_answer(&families, i)[0]);
-	}
+	fit_alike(beam->scorer, beam->families, count, fits);
+	for (size_t i = 0; i < count && job_ok(scratch.job); i++)
+		judge_set(beam, &beam->level.sets[beam->n_scored + i], beam->families[i], fits[i]);
 	beam->n_scored += count;
 	return arena_close(scratch);
 }
@@ -137,12 +114,10 @@ inherited_gain(Beam *beam)
 static bool
 offer_set(Beam *beam, const uint16_t *members, uint16_t added)
 {
-	const Backend *backend = beam->scorer->backend;
 	Level *level = &beam->level;
 	int n_parents = beam->base.n_parents + level->size, at = level->size - 1;
 	size_t waiting = level->keys.count - beam->n_scored;
-	uint16_t *family = beam->families + waiting * (n_parents + 1),
-			 *parents = beam->parents + waiting * n_parents;
+	uint16_t *parents = beam->parents + waiting * n_parents;
 
 	memcpy(beam->key, members, at * sizeof(uint16_t));
 	for (; at > 0 && beam->key[at - 1] > added; at--)
@@ -160,14 +135,13 @@ offer_set(Beam *beam, const uint16_t *members, uint16_t added)
 
 	int64_t inherited = inherited_gain(beam);
 
-	if (inherited < 0 || gain_of(beam->request->gains, beam->base.child, 0,
-								 subset_cells(backend->table, parents, n_parents)) <= inherited)
+	if (inherited < 0 ||
+		(!beam->request->lists_all &&
+		 gain_of(beam->request->gains, beam->base.child, 0,
+				 subset_cells(beam->scorer->table, parents, n_parents)) <= inherited))
 		return true;
-	memcpy(family, parents, (n_parents - 1) * sizeof(uint16_t));
-	family[n_parents - 1] = (uint16_t) beam->base.child;
-	family[n_parents] = added;
-	beam->outcome->work += backend->subset_cost(backend, family, n_parents + 1) +
-						   backend->subset_cost(backend, parents, n_parents);
+	beam->families[waiting] = (Family){beam->base.child, n_parents, parents};
+	beam->outcome->work += family_cost(beam->scorer, beam->families[waiting], parents + n_parents);
 	if (!RESERVE(level->arena, level->sets, level->capacity, (size_t) level->keys.count + 1))
 		return false;
 	level->sets[level->keys.count] = (ParentSet){.best = inherited};
@@ -203,8 +177,8 @@ extend_level(Beam *beam)
 	beam->n_scored = 0;
 	beam->batch_capacity = LESSER(n_open * request->pool_size + 1, BATCH_SETS);
 	beam->key = NEW_ARRAY(scratch, uint16_t, 2 * (size_t) beam->level.size);
-	beam->families = NEW_UNZEROED(scratch, uint16_t, beam->batch_capacity * n_columns);
-	beam->parents = NEW_UNZEROED(scratch, uint16_t, beam->batch_capacity * n_columns);
+	beam->families = NEW_UNZEROED(scratch, Family, beam->batch_capacity);
+	beam->parents = NEW_UNZEROED(scratch, uint16_t, (beam->batch_capacity + 1) * n_columns);
 	if (!job_ok(job) || !sort_indices(job, order, below->keys.count, compare_sets, below->sets))
 		return arena_close(scratch);
 	for (size_t i = 0; i < n_open && job_poll(job); i++)
@@ -223,6 +197,17 @@ extend_level(Beam *beam)
 	if (job_ok(job))
 		score_waiting_sets(beam);
 	return arena_close(scratch);
+}
+
+int
+list_free_parents(const ArcRules *rules, int child, uint16_t *pool)
+{
+	int count = 0;
+
+	for (int parent = 0; parent < rules->n_variables; parent++)
+		if (may_be_parent(rules, parent, child))
+			pool[count++] = (uint16_t) parent;
+	return count;
 }
 
 bool

@@ -15,6 +15,8 @@ typedef struct BeamRequest
 	double max_work;   /* nominal nanoseconds */
 	int known_parents; /* the sink already has the families of up to this many */
 	FamilySink sink;
+	bool lists_all;    /* also the families that a subset beats */
+	float *affinities; /* if not NULL, gets what each parent adds alone */
 } BeamRequest;
 
 typedef struct BeamOutcome
@@ -22,6 +24,9 @@ typedef struct BeamOutcome
 	bool complete; /* no family from the pool was passed over for lack of width or work */
 	double work;
 } BeamOutcome;
+
+/* Lists the columns that the rules leave free to be the child's parents. Returns how many. */
+extern int list_free_parents(const ArcRules *rules, int child, uint16_t *pool);
 
 extern bool beam_search(const BeamRequest *request, BeamOutcome *outcome);
 

@@ -36,10 +36,8 @@ gain_of(const Gains *gains, int child, Score fit, uint64_t parent_cells)
 	Score gain =
 		fit - score_penalty(gains->scorer, child, parent_cells) - gains->base_scores[child];
 
-	if (gain < 0 ||
-		(gains->scorer->unit_penalty > 0 &&
-		 multiply_saturating(parent_cells, gains->scorer->table->columns[child].n_states) ==
-			 UINT64_MAX))
+	if (gain < 0 || (gains->scorer->unit_penalty > 0 &&
+					 count_parameters(gains->scorer, child, parent_cells) == UINT64_MAX))
 		return -1;
 	return (int64_t) (gain >> gains->shift);
 }

@@ -2,7 +2,7 @@
 #ifndef FPGAML_GRAPH_H
 #define FPGAML_GRAPH_H
 
-#include "bayes/score.h"
+#include "bayes/family.h"
 
 typedef enum ArcRule
 {
@@ -21,6 +21,14 @@ static inline uint8_t *
 arc_rule(const ArcRules *rules, int parent, int child)
 {
 	return &rules->rules[(size_t) child * rules->n_variables + parent];
+}
+
+/* Whether the arc may be there or not. */
+static inline bool
+may_be_parent(const ArcRules *rules, int parent, int child)
+{
+	return parent != child && *arc_rule(rules, parent, child) == ARC_FREE &&
+		   *arc_rule(rules, child, parent) != ARC_REQUIRED;
 }
 
 /* All arcs start free. */

@@ -454,7 +454,7 @@ judge_subsets(void *context, size_t task, int worker)
 		if (layer->size == 2 && lattice->request.affinities)
 			note_affinities(lattice, subset, values[0]);
 		if (!layer->is_last && lattice->request.prune &&
-			lattice->scorer->terms.kind == TERM_ENTROPY)
+			lattice->scorer->terms.kind == TERM_ENTROPY && lattice->scorer->kind != SCORE_QNML)
 			drop_children_by_entropy(lattice, subset);
 	}
 }
@@ -624,9 +624,7 @@ describe_single_column(Lattice *lattice, size_t subset, int column)
 	layer->members[subset] = (uint16_t) column;
 	layer->cells[subset] = lattice->scorer->table->columns[column].n_states;
 	for (int child = 0; child < gains->rules->n_variables; child++)
-		if (child != column && gains->bases[child].n_parents == 0 &&
-			*arc_rule(gains->rules, column, child) == ARC_FREE &&
-			*arc_rule(gains->rules, child, column) != ARC_REQUIRED)
+		if (gains->bases[child].n_parents == 0 && may_be_parent(gains->rules, column, child))
 			set_add(children, child);
 }
 

@@ -1,6 +1,6 @@
 #include "bayes/missing.h"
 
-#include <math.h>
+#include "bayes/gaussian.h"
 
 /* An arc that keeps this share of its likelihood is merely weak, whatever the penalty says. */
 #define MIN_KEPT_SHARE 0.5
@@ -19,6 +19,7 @@ last_parent_gain(Backend *backend, ScoreKind kind, double ess, Family family)
 		fit_families(&scorer, families, 2, fits))
 		gain = family_score(&scorer, families[0], fits[0]) -
 			   family_score(&scorer, families[1], fits[1]);
+	gaussian_close(scorer.gaussian);
 	arena_close(scratch);
 	return gain;
 }
@@ -29,8 +30,9 @@ rests_on_missing_values(const Scorer *scorer, Family family, int parent_place)
 	const Table *table = scorer->table;
 	int parent = family.parents[parent_place], n = family.n_parents;
 
-	if (table->columns[parent].null_state == NO_STATE &&
-		table->columns[family.child].null_state == NO_STATE)
+	if ((table->columns[parent].null_state == NO_STATE &&
+		 table->columns[family.child].null_state == NO_STATE) ||
+		(table->measurements && table->measurements[family.child]))
 		return false;
 
 	/* The projection has the child, this parent and the others. A family has this parent last. */

@@ -24,6 +24,9 @@
 #define LAST_SIZE_SHARE 0.7
 #define SIZE_SHARE 0.25
 
+/* A child that is scored by itself may take this many times an even share. */
+#define CHILD_LEEWAY 3
+
 /* The search for a proof gets this whatever scoring took, so that its course is the same on every
  * backend. */
 #define PROOF_SHARE 0.8
@@ -94,7 +97,7 @@ can_afford(Learner *learner, const Lattice *lattice, Forecast forecast)
 }
 
 static void
-score_all_families(Learner *learner, int max_parents)
+score_by_lattice(Learner *learner, int max_parents)
 {
 	Arena scratch = arena_open(learner->job);
 	LatticeRequest request = {&learner->gains, max_parents, true,
@@ -121,15 +124,6 @@ score_all_families(Learner *learner, int max_parents)
 	scoring_finished(learner);
 }
 
-static bool
-may_be_parent(const Learner *learner, int parent, int child)
-{
-	const ArcRules *rules = learner->request->rules;
-
-	return parent != child && *arc_rule(rules, parent, child) == ARC_FREE &&
-		   *arc_rule(rules, child, parent) != ARC_REQUIRED;
-}
-
 static BeamOutcome
 run_beam(Learner *learner, BeamRequest request)
 {
@@ -137,7 +131,7 @@ run_beam(Learner *learner, BeamRequest request)
 	int n_required = learner->gains.bases[request.child].n_parents;
 
 	request.gains = &learner->gains;
-	request.max_parents = learner->request->max_parents;
+
 	request.known_parents = n_required > 0 ? n_required : learner->structure->complete_parents;
 	request.sink = candidates_sink(&learner->candidates);
 	beam_search(&request, &outcome);
@@ -145,30 +139,61 @@ run_beam(Learner *learner, BeamRequest request)
 	return outcome;
 }
 
-/* The lattice leaves out children with required parents. */
-static void
-score_beyond_required(Learner *learner)
+static bool
+is_beyond_lattice(const Learner *learner, int child)
 {
-	uint16_t *pool = NEW_ARRAY(learner->arena, uint16_t, learner->n);
+	return learner->gains.bases[child].n_parents > 0 ||
+		   !scores_by_subsets(learner->request->scorer);
+}
+
+/* Scores what the lattice leaves out, with up to this many parents. Returns whether that was all.
+ */
+static bool
+score_child_by_child(Learner *learner, int max_parents, double share)
+{
+	Arena scratch = arena_open(learner->job);
+	uint16_t *pool = NEW_ARRAY(scratch, uint16_t, learner->n);
 	int n_waiting = 0;
+	bool complete = true;
 
 	for (int child = 0; child < learner->n; child++)
-		n_waiting += learner->gains.bases[child].n_parents > 0;
+		n_waiting += is_beyond_lattice(learner, child);
 	learner->job->deadline = learner->scoring_deadline;
-	for (int child = 0; child < learner->n && learner->complete && job_ok(learner->job); child++)
-		if (learner->gains.bases[child].n_parents > 0)
-		{
-			BeamRequest request = {.child = child,
-								   .pool = pool,
-								   .width = SIZE_MAX,
-								   .max_work = learner->budget * LAST_SIZE_SHARE / n_waiting--};
+	for (int child = 0; child < learner->n && complete && job_ok(learner->job); child++)
+		if (is_beyond_lattice(learner, child))
+			complete =
+				run_beam(learner,
+						 (BeamRequest){
+							 .child = child,
+							 .pool = pool,
+							 .pool_size = list_free_parents(learner->request->rules, child, pool),
+							 .max_parents = max_parents,
+							 .width = SIZE_MAX,
+							 .max_work = work_left(learner) *
+										 fmin(share / n_waiting-- * CHILD_LEEWAY, share),
+							 .affinities = learner->affinities + (size_t) child * learner->n})
+					.complete;
+	arena_close(scratch);
+	return scoring_finished(learner) && complete;
+}
 
-			for (int parent = 0; parent < learner->n; parent++)
-				if (may_be_parent(learner, parent, child))
-					pool[request.pool_size++] = (uint16_t) parent;
-			learner->complete = run_beam(learner, request).complete;
-		}
-	learner->complete &= scoring_finished(learner);
+static void
+score_families(Learner *learner)
+{
+	int max_parents = learner->request->max_parents;
+
+	if (scores_by_subsets(learner->request->scorer))
+		score_by_lattice(learner, max_parents);
+	else
+	{
+		/* Single parents guide the beams, so they are scored at any price. */
+		learner->complete = score_child_by_child(learner, LESSER(max_parents, 1), INFINITY);
+		learner->structure->complete_parents = learner->complete;
+	}
+	learner->complete =
+		learner->complete && score_child_by_child(learner, max_parents, LAST_SIZE_SHARE);
+	if (learner->complete)
+		learner->structure->complete_parents = max_parents;
 }
 
 static bool
@@ -176,23 +201,23 @@ search(Learner *learner, SolveMode mode, double max_work)
 {
 	const Scorer *scorer = learner->request->scorer;
 	double started = job_clock();
-	Score least_loss = 0;
+	double least_loss = 0;
 
 	/* No network beats each child's best family, so a share of their sum is safe as a tolerance. */
 	if (!candidates_sort(&learner->candidates))
 		return false;
 	for (int child = 0; child < learner->n; child++)
-		least_loss -= LESSER(GREATER(learner->gains.base_scores[child] >> learner->gains.shift,
-									 -(Score) BIT(NETWORK_GAIN_BITS)) +
-								 learner->candidates.lists[child].items[0].gain,
-							 0);
+		least_loss -= fmax((double) (learner->gains.base_scores[child] >> learner->gains.shift),
+						   -(double) BIT(NETWORK_GAIN_BITS)) +
+					  (double) learner->candidates.lists[child].items[0].gain +
+					  ldexp(fit_offset(scorer, child), scorer->terms.scale - learner->gains.shift);
 
 	SolveRequest request = {&learner->candidates,
 							learner->gains.bases,
 							mode,
 							max_work,
 							learner->request->deadline,
-							(int64_t) ((double) least_loss * RELATIVE_TOLERANCE) + learner->n,
+							(int64_t) (fmax(least_loss, 0) * RELATIVE_TOLERANCE) + learner->n,
 							learner->request->worker_program};
 
 	solve(&request, &learner->solution);
@@ -217,7 +242,7 @@ static void
 add_to_pool(Pool *pool, int parent)
 {
 	if (pool->taken_for[parent] == pool->child + 1 ||
-		!may_be_parent(pool->learner, parent, pool->child) ||
+		!may_be_parent(pool->learner->request->rules, parent, pool->child) ||
 		(pool->positions && pool->positions[parent] > pool->positions[pool->child]))
 		return;
 	pool->taken_for[parent] = pool->child + 1;
@@ -305,6 +330,7 @@ run_beams(Learner *learner, int round)
 		run_beam(learner, (BeamRequest){.child = pool.child,
 										.pool = pool.members,
 										.pool_size = pool.count,
+										.max_parents = learner->request->max_parents,
 										.width = BIT(2 + round / 2),
 										.max_work = share});
 	}
@@ -360,7 +386,8 @@ work_for(const StructureRequest *request)
 {
 	if (request->method == METHOD_DP || isfinite(request->deadline))
 		return INFINITY;
-	return request->method == METHOD_HEURISTIC ? HEURISTIC_WORK : AUTO_WORK;
+	return (request->method == METHOD_HEURISTIC ? HEURISTIC_WORK : AUTO_WORK) *
+		   (request->effort > 0 ? request->effort : 1);
 }
 
 static bool
@@ -405,8 +432,7 @@ learn_structure(Arena arena, const StructureRequest *request, Structure *structu
 	*structure = (Structure){0};
 	if (!open_learner(&learner))
 		return arena_close(learner.arena);
-	score_all_families(&learner, request->max_parents);
-	score_beyond_required(&learner);
+	score_families(&learner);
 	if (learner.complete)
 		search(&learner, modes[request->method], work_for(request) * PROOF_SHARE);
 	else if (job_ok(job))

@@ -19,6 +19,7 @@ typedef struct StructureRequest
 	Method method;
 	double deadline;            /* on job_clock(), or INFINITY */
 	const char *worker_program; /* NULL to do without branch and cut */
+	double effort;              /* a share of the usual work; 0 for all of it */
 } StructureRequest;
 
 typedef struct Structure

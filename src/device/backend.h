@@ -38,6 +38,9 @@ typedef struct SubsetBatch
 
 	/* Per subset: how many cells of its count table are occupied, then the sums over them. */
 	int64_t *answers;
+
+	/* If not NULL, TERM_SPREAD divides by these, one per subset. Only the CPU backend can. */
+	const uint64_t *spread_over;
 } SubsetBatch;
 
 typedef struct Backend

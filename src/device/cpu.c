@@ -121,7 +121,10 @@ plan_batch(CpuBackend *cpu, Counting *counting)
 				spread = terms_table(&cpu->terms, terms, terms->priors[0] / cells);
 		}
 		if (spread)
-			counting->tables[i] = spread;
+			counting->tables[i] =
+				batch->spread_over
+					? terms_table(&cpu->terms, terms, terms->priors[0] / batch->spread_over[i])
+					: spread;
 		counting->by_rows[i] = by_rows;
 		total += cost;
 	}

@@ -5,6 +5,7 @@
 
 #include "utils/builtins.h"
 
+#include "bayes/beam.h"
 #include "bayes/lattice.h"
 #include "pg/result.h"
 #include "pg/series.h"
@@ -52,8 +53,7 @@ open_listing(const Scoring *scoring, ResultSet *result)
 	return listing;
 }
 
-/* There can be millions of rows, so the array is built in place, at half the cost of the usual way.
- */
+/* There can be millions of rows, and building the array in place halves their cost. */
 static Datum
 parent_names(const Listing *listing, Family family)
 {
@@ -81,7 +81,9 @@ list_family(Listing *listing, Family family, Score fit, bool with_note)
 {
 	result_value(listing->result, PointerGetDatum(listing->names[family.child]));
 	result_value(listing->result, parent_names(listing, family));
-	result_number(listing->result, checked_score(listing->scoring, family, fit));
+	result_number(listing->result, listing->scoring->dataset->of_column[family.child]->measurements
+									   ? family_score(&listing->scoring->scorer, family, fit)
+									   : checked_score(listing->scoring, family, fit));
 	if (with_note && listing->notes[family.child])
 		result_value(listing->result, listing->notes[family.child]);
 	else
@@ -122,6 +124,30 @@ count_families(int n_columns, int max_parents)
 	return total;
 }
 
+static void
+list_by_lattice(Call *call, const LatticeRequest *request)
+{
+	Lattice *lattice = lattice_open(call->arena, request);
+
+	while (lattice && !lattice_is_complete(lattice) &&
+		   memory_require(&call->job, lattice_forecast(lattice).bytes) && lattice_advance(lattice))
+		continue;
+}
+
+static void
+list_child_by_child(Call *call, const LatticeRequest *request)
+{
+	const ArcRules *rules = request->gains->rules;
+	uint16_t *pool = CALL_ARRAY(call, uint16_t, rules->n_variables);
+
+	for (int child = 0; child < rules->n_variables && job_ok(&call->job); child++)
+		beam_search(&(BeamRequest){request->gains, child, pool,
+								   list_free_parents(rules, child, pool), request->max_parents,
+								   .width = SIZE_MAX, .max_work = INFINITY, .sink = request->sink,
+								   .lists_all = !request->prune},
+					&(BeamOutcome){0});
+}
+
 SQL_FUNCTION(bn_local_scores);
 
 Datum
@@ -143,15 +169,12 @@ bn_local_scores(PG_FUNCTION_ARGS)
 	if (!prune)
 		refuse_long_listing(count_families(n_columns, request.max_parents));
 	call->memory_hint = "lower max_parents";
-
-	Lattice *lattice =
-		gains_open(call->arena, &scoring->scorer, &scoring->rules, request.sink, gains)
-			? lattice_open(call->arena, &request)
-			: NULL;
-
-	while (lattice && !lattice_is_complete(lattice) &&
-		   memory_require(&call->job, lattice_forecast(lattice).bytes) && lattice_advance(lattice))
-		continue;
+	gains_open(call->arena, &scoring->scorer, &scoring->rules, request.sink, gains);
+	call_check(call);
+	if (scores_by_subsets(&scoring->scorer))
+		list_by_lattice(call, &request);
+	else
+		list_child_by_child(call, &request);
 	call_add_phase(call, "score", scoring->scorer.backend->name, call_unclaimed_seconds(call),
 				   "%zu parent sets listed", listing.n_rows);
 	call_end(call);

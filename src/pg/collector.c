@@ -57,7 +57,7 @@ widen_extent(Extent *extent, const ValueType *type, Datum value)
 	return number;
 }
 
-static MemoryContext
+MemoryContext
 open_value_context(void)
 {
 	return MemoryContextSwitchTo(
@@ -208,10 +208,11 @@ review_storage(Collector *collector, int f)
 	Collected *column = &collector->columns[f];
 	TypeClass class = field->type.class;
 	uint32_t count = column->values.count;
-	bool will_be_binned =
-		field_is_cut(field) || ((class == CLASS_NUMBER || class == CLASS_TIME) &&
-								collector->layout->options.purpose == FOR_NETWORK &&
-								collector->layout->options.discretize);
+	bool will_be_binned = field_is_cut(field) ||
+						  ((class == CLASS_NUMBER || class == CLASS_TIME) &&
+						   collector->layout->options.purpose == FOR_NETWORK &&
+						   collector->layout->options.discretize &&
+						   (class == CLASS_TIME || !collector->layout->options.keeps_measurements));
 
 	if (field == collector->layout->clock && count > MAX_DISCRETE_VALUES)
 		store_cells(collector, field, column);

@@ -69,6 +69,9 @@ extern void collector_reserve(Collector *collector, size_t n_rows, uint64_t weig
 extern uint32_t collector_add_key(Collector *collector, int field, Bytes key);
 extern void collector_drop_column(Collector *collector, int field);
 
+/* Switches to a new context, for a loop over values to reset. Returns the one before. */
+extern MemoryContext open_value_context(void);
+
 /* Of the values in a number column's dictionary. */
 extern Extent measure_values(const Field *field, const Dictionary *values);
 

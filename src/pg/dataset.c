@@ -155,7 +155,12 @@ pack(Call *call, Dataset *dataset, const StateRequest *request)
 	table_pack(call->arena,
 			   &(TableSource){n_columns, sources, request->collector->n_rows, request->weights},
 			   &dataset->table);
-	call_check(call);
+
+	const double **measurements = CALL_ARRAY(call, const double *, n_columns);
+
+	for (int c = 0; c < n_columns; c++)
+		if ((measurements[c] = dataset->of_column[c]->measurements) != NULL)
+			dataset->table.measurements = measurements;
 }
 
 Dataset *

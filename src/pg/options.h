@@ -32,7 +32,8 @@ typedef struct ReadOptions
 	bool discretize;
 	char *decision;
 	Definition definition;
-	bool is_ordered; /* number each column's states in its type's order, for showing them */
+	bool is_ordered;         /* number each column's states in its type's order, for showing them */
+	bool keeps_measurements; /* as numbers, unbinned */
 
 	/* See series.h. */
 	List *order_by;

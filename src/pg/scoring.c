@@ -3,10 +3,12 @@
 #include <limits.h>
 #include <math.h>
 
+#include "bayes/gaussian.h"
 #include "pg/backends.h"
 #include "pg/series.h"
 
-static const char *const score_names[] = {"bic", "aic", "loglik", "k2", "bdeu", NULL};
+static const char *const score_names[] = {"bic", "aic",  "loglik", "k2", "bdeu",
+										  "bds", "qnml", "bic-cg", NULL};
 
 ScoreChoice
 score_arguments(FunctionCallInfo fcinfo, int number)
@@ -54,22 +56,73 @@ refuse_if_too_small(const Dataset *dataset)
 	}
 }
 
+/* The conditional Gaussian model has no way for a measurement to bear on a discrete column. */
+static void
+forbid_measured_causes(const Scoring *scoring)
+{
+	const Dataset *dataset = scoring->dataset;
+	const double *const *measurements = dataset->table.measurements;
+
+	for (int child = 0; measurements && child < dataset->table.n_columns; child++)
+		for (int parent = 0; !measurements[child] && parent < dataset->table.n_columns; parent++)
+		{
+			uint8_t *rule = arc_rule(&scoring->rules, parent, child);
+
+			if (measurements[parent] && *rule == ARC_REQUIRED)
+				ereport(
+					ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg(
+						"under score \"bic-cg\", measurement \"%s\" cannot be a parent of discrete column \"%s\"",
+						dataset->of_column[parent]->field->name,
+						dataset->of_column[child]->field->name),
+					errhint("Reverse the arc, or bin the measurement with cuts."));
+			*rule = measurements[parent] ? ARC_FORBIDDEN : *rule;
+		}
+}
+
 Scoring *
 scoring_open(Call *call, const ReadOptions *options, ScoreChoice score, ArcArguments arcs)
 {
-	const Layout *layout = series_open(options);
+	ReadOptions reading = *options;
+
+	/* Sums of floating-point numbers repeat only if the rows are in one order. */
+	reading.keeps_measurements = score.kind == SCORE_BIC_CG;
+	reading.is_ordered |= reading.keeps_measurements;
+
+	const Layout *layout = series_open(&reading);
 	ArcRules field_rules = parse_arc_rules(call, layout, arcs);
 	Scoring *scoring = CALL_ARRAY(call, Scoring, 1);
 
-	scoring->dataset = dataset_read(call, layout, options->is_ordered);
+	scoring->choice = score;
+	scoring->dataset = dataset_read(call, layout, reading.is_ordered);
 	refuse_if_too_small(scoring->dataset);
 	scoring->rules = rules_for_columns(call, scoring->dataset, &field_rules);
 	arena_free(call->arena, field_rules.rules);
-
-	scorer_open(call->arena, backend_open(call, &scoring->dataset->table), score.kind, score.ess,
-				&scoring->scorer);
-	call_check(call);
+	forbid_measured_causes(scoring);
+	scoring_use_table(call, scoring, &scoring->dataset->table);
 	return scoring;
+}
+
+void
+scoring_use_table(Call *call, Scoring *scoring, const Table *table)
+{
+	ScoreChoice score = scoring->choice;
+	Backend *backend = score.kind == SCORE_BDS || score.kind == SCORE_BIC_CG
+						   ? cpu_backend_open(call->arena, table)
+						   : backend_open(call, table);
+
+	call_check(call);
+	scorer_open(call->arena, backend, score.kind, score.ess, &scoring->scorer);
+	call_check(call);
+}
+
+void
+scoring_close(Call *call, Scoring *scoring)
+{
+	gaussian_close(scoring->scorer.gaussian);
+	backend_release(call);
+	call->automatic = NULL;
+	call->device = NULL;
 }
 
 bool *
@@ -103,6 +156,14 @@ checked_score(const Scoring *scoring, Family family, Score fit)
 {
 	double score = family_score(&scoring->scorer, family, fit);
 
+	if (!isfinite(score) && scoring->dataset->of_column[family.child]->measurements)
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("measurement \"%s\" cannot be fitted to its %d parents",
+				   scoring->dataset->of_column[family.child]->field->name, family.n_parents),
+			errdetail(
+				"For some values of its discrete parents it is constant, or there are too few rows."),
+			errhint("Give it fewer parents, or bin it with cuts."));
 	if (!isfinite(score))
 		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
 				errmsg("column \"%s\" with its %d parents has over 1e308 parameters",

@@ -12,6 +12,7 @@ typedef struct ScoreChoice
 
 typedef struct Scoring
 {
+	ScoreChoice choice;
 	Dataset *dataset;
 	ArcRules rules;
 	Scorer scorer;
@@ -27,6 +28,10 @@ extern int max_parents_argument(FunctionCallInfo fcinfo, int number);
 extern Scoring *scoring_open(Call *call, const ReadOptions *options, ScoreChoice score,
 							 ArcArguments arcs);
 
+/* To go on with another table of the same columns: first the one, then the other. */
+extern void scoring_close(Call *call, Scoring *scoring);
+extern void scoring_use_table(Call *call, Scoring *scoring, const Table *table);
+
 static inline Datum
 datum_or_zero(FunctionCallInfo fcinfo, int number)
 {
@@ -39,7 +44,7 @@ extern bool *mark_parents(Call *call, const Family *families, int n_columns);
 /* Sets `places` to the numbers of the family's parents, in the order of the source's columns. */
 extern void order_parents(const Dataset *dataset, Family family, int *places);
 
-/* Raises an error if the penalty has outgrown a float8. */
+/* Raises an error if the family has no finite score. */
 extern double checked_score(const Scoring *scoring, Family family, Score fit);
 
 #endif

@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
 #include "base/sort.h"
 #include "pg/equality.h"
 
@@ -182,6 +185,27 @@ assign_values(Call *call, const StateRequest *request, Variable *variable,
 	return n_own + pooled;
 }
 
+/* Sets `measurements`, if the `count` values in `meanings` are all finite. */
+static void
+measure_states(Call *call, Variable *variable, uint32_t count)
+{
+	const ValueType *type = &variable->field->type;
+	MemoryContext outer = open_value_context();
+	double *numbers = CALL_ARRAY(call, double, count);
+	bool finite = true;
+
+	for (uint32_t state = 0; state < count && finite; state++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		numbers[state] = value_number(
+			type, entry_value(type, &variable->collected->values, variable->meanings[state]));
+		finite = isfinite(numbers[state]);
+		MemoryContextReset(CurrentMemoryContext);
+	}
+	MemoryContextDelete(MemoryContextSwitchTo(outer));
+	variable->measurements = finite ? numbers : NULL;
+}
+
 void
 assign_states(Call *call, const StateRequest *request, Variable *variable)
 {
@@ -193,22 +217,38 @@ assign_states(Call *call, const StateRequest *request, Variable *variable)
 	bool must_bin = field_is_cut(field) || collected->storage == STORE_CELLS;
 	uint64_t *weights =
 		weigh_codes(call, request, collected,
-					must_bin || (simplifies && variable->n_distinct > MAX_DISCRETE_VALUES));
+					must_bin || ((simplifies || layout->options.keeps_measurements) &&
+								 variable->n_distinct > MAX_DISCRETE_VALUES));
 	uint32_t *states = CALL_ARRAY(call, uint32_t, count_codes(collected));
 	uint32_t count = must_bin ? 0 : list_values(call, variable, weights + 1);
 
-	if (must_bin || (simplifies && is_ordered && count > MAX_DISCRETE_VALUES))
+	bool is_measurement = layout->options.keeps_measurements && field->type.class == CLASS_NUMBER &&
+						  count > MAX_DISCRETE_VALUES;
+
+	if (is_measurement && weights[NULL_CODE] == 0)
+	{
+		assign_values(call, request, variable, weights + 1, count, false, states + 1);
+		measure_states(call, variable, count);
+	}
+	if (must_bin || (is_measurement ? !variable->measurements
+									: simplifies && is_ordered && count > MAX_DISCRETE_VALUES))
 	{
 		/* Equal values' weights were moved to one of them, and must not count twice. */
 		for (uint32_t entry = 0; !must_bin && entry < collected->values.count; entry++)
 			weights[entry + 1] *= variable->representatives[entry] == entry;
 		count = assign_bins(call, variable, weights, states);
+		if (is_measurement)
+			variable->note =
+				psprintf("%s, as it has %s", variable->note,
+						 weights[NULL_CODE] > 0 ? "NULLs (nulls => 'skip' keeps it a measurement)"
+												: "values that are not finite");
 	}
-	else
+	else if (!is_measurement)
 		count = assign_values(call, request, variable, weights + 1, count,
 							  simplifies && count > MAX_LABEL_STATES, states + 1);
-	if (layout->options.discretize && !variable->is_binned && field->type.class == CLASS_NUMBER &&
-		count > MAX_DISCRETE_VALUES && field != layout->decision)
+	if (layout->options.discretize && !variable->is_binned && !is_measurement &&
+		field->type.class == CLASS_NUMBER && count > MAX_DISCRETE_VALUES &&
+		field != layout->decision)
 		variable->note = psprintf("%u values, compared exactly (cuts can bin them)", count);
 	variable->source = (ColumnSource){&collected->codes, states, count, NO_STATE};
 	if (weights[NULL_CODE] > 0)

@@ -26,7 +26,8 @@ typedef struct Variable
 	ColumnSource source;
 	bool is_binned;
 	Bins bins;
-	double *medians; /* per state, if it is binned */
+	double *medians;      /* per state, if it is binned */
+	double *measurements; /* per state, if it is kept as a number */
 	bool drifts;
 	uint32_t *meanings; /* per state but NULL's: its bin, its entry, or NO_ENTRY for the pool */
 } Variable;

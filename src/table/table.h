@@ -33,6 +33,9 @@ typedef struct Table
 	uint64_t *words;   /* word w of row r is words[w * n_rows + r] */
 	uint64_t *weights; /* each at least 1 */
 	uint64_t total_weight;
+
+	/* NULL, or per column: NULL, or the number that each state stands for. */
+	const double *const *measurements;
 } Table;
 
 /* A column as read, with the state of each code. */

@@ -99,7 +99,10 @@ round_to_order(Prover *prover, const double *values)
 			return false;
 	}
 	*relaxation->work += relaxation->n_options * 10;
-	if (gain_of_order(prover->file, order) > prover->best_gain + relaxation->n_variables)
+
+	/* Equivalent networks differ by rounding, which is no reason to change. */
+	if (gain_of_order(prover->file, order) >
+		prover->best_gain + LESSER(relaxation->n_variables, prover->file->tolerance))
 	{
 		prover->best_gain = gain_of_order(prover->file, order);
 		memcpy(prover->file->order, order, sizeof(order));

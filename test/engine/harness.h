@@ -96,6 +96,7 @@ extern uint64_t *count_plainly(const Sample *sample, const uint16_t *columns, in
 							   size_t *n_cells);
 
 /* From the textbook formulas, in floating point. */
+extern long double regret_plainly(uint64_t n_rows, uint64_t n_cells);
 extern long double score_plainly(const Sample *sample, ScoreKind kind, double ess, Family family);
 extern long double score_mask_plainly(const Sample *sample, ScoreKind kind, double ess, int child,
 									  uint64_t parents);

@@ -133,6 +133,23 @@ sum_terms(const Sample *sample, const uint16_t *columns, int size, long double p
 	return sum;
 }
 
+/* Kontkanen and Myllymäki's recurrence, on the ratios of neighbouring sums. */
+long double
+regret_plainly(uint64_t n_rows, uint64_t n_cells)
+{
+	long double n = n_rows, ratio = 0, regret = 0;
+
+	for (uint64_t h = 0; h <= n_rows && n_cells > 1; h++)
+		ratio += expl(lgammal(n + 1) - lgammal(h + 1) - lgammal(n - h + 1) +
+					  (h > 0 ? h * logl(h / n) : 0) + (h < n_rows ? (n - h) * logl(1 - h / n) : 0));
+	for (uint64_t k = 1; k < n_cells; k++)
+	{
+		regret += logl(ratio);
+		ratio = 1 + n / (k * ratio);
+	}
+	return regret;
+}
+
 long double
 score_plainly(const Sample *sample, ScoreKind kind, double ess, Family family)
 {
@@ -143,12 +160,22 @@ score_plainly(const Sample *sample, ScoreKind kind, double ess, Family family)
 		cells *= sample->n_states[columns[i] = family.parents[i]];
 	columns[family.n_parents] = (uint16_t) family.child;
 
-	long double prior = kind == SCORE_K2 ? 1 : kind == SCORE_BDEU ? ess / cells / states : 0;
+	size_t n_occupied;
+
+	free(count_plainly(sample, columns, family.n_parents, &n_occupied));
+
+	long double prior = kind == SCORE_K2     ? 1
+						: kind == SCORE_BDEU ? ess / cells / states
+						: kind == SCORE_BDS  ? ess / states / n_occupied
+											 : 0;
+	long double regret = kind != SCORE_QNML ? 0
+											: regret_plainly(sample->total_weight, cells * states) -
+												  regret_plainly(sample->total_weight, cells);
 	long double unit = kind == SCORE_BIC ? logl(sample->total_weight) / 2 : kind == SCORE_AIC;
 
 	return sum_terms(sample, columns, family.n_parents + 1, prior) -
 		   sum_terms(sample, columns, family.n_parents, prior * states) -
-		   unit * cells * (states - 1);
+		   unit * cells * (states - 1) - regret;
 }
 
 long double

@@ -1,6 +1,7 @@
 /* Scores, listings and learned networks, against brute force. */
 #include "harness.h"
 
+#include "bayes/beam.h"
 #include "bayes/lattice.h"
 #include "bayes/structure.h"
 
@@ -21,19 +22,26 @@ typedef struct Problem
 static void
 open_scorer(Test *test, Problem *problem)
 {
-	CHECK(scorer_open(test->arena, open_backend(test, &problem->sample->table), problem->kind,
-					  problem->ess, &problem->scorer));
+	const Table *table = &problem->sample->table;
+
+	CHECK(scorer_open(test->arena,
+					  problem->kind == SCORE_BDS ? cpu_backend_open(test->arena, table)
+												 : open_backend(test, table),
+					  problem->kind, problem->ess, &problem->scorer));
 }
 
 static Problem *
 draw_problem(Test *test, int n)
 {
 	Problem *problem = ARRAY(Problem, 1);
+	ScoreKind kind = test->round % (SCORE_QNML + 1);
 
+	/* The plain regret takes a step for each row. */
 	draw_machine(test);
-	*problem = (Problem){
-		draw_sample(test, (SampleShape){n, draw(test, 1, 150), 5, draw(test, 0, 2) * 4}), n,
-		test->round % 5, (double[]){1, 0.01, 40}[draw(test, 0, 2)], draw(test, 0, n - 1)};
+	*problem =
+		(Problem){draw_sample(test, (SampleShape){n, draw(test, 1, 150), 5,
+												  draw(test, 0, 2) * (kind == SCORE_QNML ? 1 : 4)}),
+				  n, kind, (double[]){1, 0.01, 40}[draw(test, 0, 2)], draw(test, 0, n - 1)};
 	problem->scores = ARRAY(long double, (size_t) n << n);
 	problem->listed = ARRAY(bool, (size_t) n << n);
 	problem->tolerance = 1e-11L * (problem->sample->total_weight + 100);
@@ -82,10 +90,19 @@ TEST(listing_has_the_families_it_should, 300)
 
 	CHECK(gains_open(test->arena, &problem->scorer, &problem->rules, request.sink, &gains));
 
-	Lattice *lattice = checked(lattice_open(test->arena, &request));
+	Lattice *lattice = problem->kind == SCORE_BDS || test->round % 4 == 0
+						   ? NULL
+						   : checked(lattice_open(test->arena, &request));
+	uint16_t pool[7];
 
-	while (!lattice_is_complete(lattice))
+	while (lattice && !lattice_is_complete(lattice))
 		CHECK(lattice_forecast(lattice).nanoseconds >= 0 && lattice_advance(lattice));
+	for (int child = 0; child < problem->n && !lattice; child++)
+		CHECK(beam_search(
+			&(BeamRequest){&gains, child, pool, list_free_parents(&problem->rules, child, pool),
+						   request.max_parents, .width = SIZE_MAX, .max_work = INFINITY,
+						   .sink = request.sink, .lists_all = !request.prune},
+			&(BeamOutcome){0}));
 	for (int child = 0; child < problem->n; child++)
 		for (uint64_t parents = 0; parents < BIT(problem->n); parents++)
 		{
@@ -215,7 +232,10 @@ draw_large_problem(Test *test, int n, int max_parents)
 	Problem *problem = ARRAY(Problem, 1);
 
 	*problem = (Problem){draw_sample(test, (SampleShape){n, 400, 3, 0}), n,
-						 test->round % 2 ? SCORE_BIC : SCORE_K2, 1, max_parents};
+						 test->round % 7 == 6 ? SCORE_BDS
+						 : test->round % 2    ? SCORE_BIC
+											  : SCORE_K2,
+						 1, max_parents};
 	CHECK(arc_rules_open(test->arena, n, &problem->rules));
 	draw_rules(test, &problem->rules);
 	return problem;

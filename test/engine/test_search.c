@@ -1,7 +1,7 @@
 /* The searches by themselves, on made-up gains that are harder than real ones. */
 #include "harness.h"
 
-#include "search/layers.h"
+#include "device/proof.h"
 
 typedef struct Puzzle
 {
@@ -113,6 +113,36 @@ TEST(layers_find_the_optimum_from_a_poor_start, 150)
 
 	CHECK(run_layers(test, puzzle, size, draw(test, 0, 20000)).bound >= optimum);
 	CHECK(run_layers(test, puzzle, size, INFINITY).proved && puzzle->incumbent.gain == optimum);
+}
+
+/* The gains are whole numbers, so no tolerance hides a loss. */
+TEST(branch_and_cut_agrees_with_the_layers, 60)
+{
+	Puzzle *puzzle = draw_puzzle(test, draw(test, 2, 18), test->round % 10 == 0 ? 60 : 12);
+	Incumbent poor = {ARRAY(uint16_t, MAX_SLOTS), puzzle->incumbent.gain};
+	LayerOutcome outcome;
+
+	memcpy(poor.order, puzzle->incumbent.order, puzzle->component.n_variables * sizeof(uint16_t));
+	CHECK(run_layers(test, puzzle, (PatternSize){9, 2}, INFINITY).proved);
+	for (int tries = 0; tries < 2; tries++)
+	{
+		CHECK(branch_and_cut(WORKER_PROGRAM, &puzzle->component, 0,
+							 tries == 0 ? draw(test, 0, 3000000) : INFINITY, &poor, &outcome));
+		CHECK(gain_of_order(&puzzle->candidates, poor.order) == poor.gain);
+		CHECK(outcome.bound >= puzzle->incumbent.gain);
+	}
+	CHECK(outcome.proved && poor.gain == puzzle->incumbent.gain);
+}
+
+TEST(branch_and_cut_can_be_missing, 1)
+{
+	Puzzle *puzzle = draw_puzzle(test, 10, 12);
+	LayerOutcome outcome;
+
+	CHECK(!branch_and_cut("/nonexistent", &puzzle->component, 0, INFINITY, &puzzle->incumbent,
+						  &outcome));
+	CHECK(job_ok(test->job) && !outcome.proved &&
+		  outcome.bound >= optimum_plainly(test, &puzzle->candidates));
 }
 
 /* Weak bounds make layers of many tasks; exact ones need no layers to speak of. */

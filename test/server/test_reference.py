@@ -5,7 +5,7 @@ from support import SHARED, psql, reference
 
 pytestmark = pytest.mark.shared
 
-SCORES = ("bic", "aic", "loglik", "k2", "bdeu")
+SCORES = ("bic", "aic", "loglik", "k2", "bdeu", "bds", "qnml")
 
 
 

@@ -1,0 +1,13 @@
+/* Bootstrap samples of a packed table. */
+#ifndef FPGAML_RESAMPLE_H
+#define FPGAML_RESAMPLE_H
+
+#include "table/table.h"
+
+/*
+ * Draws as many rows as the table has, with replacement, by drawing new weights. The sample shares
+ * the table's columns, so a state can be without rows. `random` moves on.
+ */
+extern bool resample_table(Arena arena, const Table *table, uint64_t *random, Table *sample);
+
+#endif
