@@ -5,6 +5,9 @@ suppressMessages(library(bnlearn))
 arguments <- commandArgs(trailingOnly = TRUE)
 rows <- read.csv(arguments[1], colClasses = "factor", na.strings = "", check.names = FALSE)
 
+# bnlearn refuses constant columns, which add nothing to a score.
+rows <- rows[sapply(rows, nlevels) > 1]
+
 if (arguments[2] == "scores") {
   # In this network all nodes but the first few have that many parents. One call scores them all.
   n_parents <- as.integer(arguments[3])

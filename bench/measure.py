@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Iterable, Optional
 
 from support import ROOT, Session, run
@@ -18,6 +19,7 @@ class Timing:
     seconds: float
     result: Any = None
     extrapolated: bool = False
+    cpu: Optional["Timing"] = None
 
     def __str__(self) -> str:
         value, unit = (self.seconds, "s") if self.seconds >= 1 else (self.seconds * 1000, "ms")
@@ -32,20 +34,29 @@ def ratio(slower: Optional[Timing], faster: Timing) -> str:
     return rounded(slower.seconds / faster.seconds) + "×" if slower else "-"
 
 
-def time_queries(db: Session, *queries: str) -> list[Timing]:
-    """Medians of up to nine runs, taken in turn so that a busy spell hits all alike."""
+def cpu_seconds(db: Session) -> float:
+    """Of the connection's threads, and of the workers that it has reaped."""
+    fields = Path(f"/proc/{db.pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def time_queries(db: Session, *queries: str, runs: int = 9) -> list[Timing]:
+    """Medians of up to so many runs, taken in turn so that a busy spell hits all alike."""
     seconds: list[list[float]] = [[] for _ in queries]
     results: list[Any] = [None] * len(queries)
-    while not seconds[0] or (len(seconds[0]) < 9 and sum(sum(runs) for runs in seconds) < 6):
+    cpu = [0.0] * len(queries)
+    while not seconds[0] or (len(seconds[0]) < runs and sum(map(sum, seconds)) < 6):
         for i, query in enumerate(queries):
-            started = time.perf_counter()
+            used, started = cpu_seconds(db), time.perf_counter()
             results[i] = db.rows(query)
             seconds[i].append(time.perf_counter() - started)
-    return [Timing(statistics.median(runs), rows) for runs, rows in zip(seconds, results)]
+            cpu[i] += cpu_seconds(db) - used
+    return [Timing(statistics.median(times), rows, cpu=Timing(total / len(times)))
+            for times, rows, total in zip(seconds, results, cpu)]
 
 
-def time_query(db: Session, query: str) -> Timing:
-    return time_queries(db, query)[0]
+def time_query(db: Session, query: str, runs: int = 9) -> Timing:
+    return time_queries(db, query, runs=runs)[0]
 
 
 def peak_megabytes(db: Session) -> float:

@@ -11,7 +11,7 @@
 #include "table/dictionary.h"
 
 #define BATCH_SETS 16384
-#define NS_PER_SET 150
+#define NS_PER_LOOKUP 100
 
 typedef struct ParentSet
 {
@@ -131,7 +131,7 @@ offer_set(Beam *beam, const uint16_t *members, uint16_t added)
 	memcpy(parents, beam->base.parents, beam->base.n_parents * sizeof(uint16_t));
 	memcpy(parents + beam->base.n_parents, members, (level->size - 1) * sizeof(uint16_t));
 	parents[n_parents - 1] = added;
-	beam->outcome->work += NS_PER_SET;
+	beam->outcome->work += NS_PER_LOOKUP * (level->size + 2);
 
 	int64_t inherited = inherited_gain(beam);
 

@@ -1,7 +1,7 @@
 /*
  * Families are scored size by size for as long as the budget allows. If that is all of them, the
- * search can prove its result. Otherwise, rounds of ever wider beams look for the larger families
- * around the best network so far.
+ * search can prove its result. Otherwise, rounds of local search take turns with the explorer,
+ * which looks for larger families around the best network so far.
  *
  * The budget counts nominal nanoseconds, not real ones, so that the result repeats. Only a time
  * limit brings in the clock.
@@ -11,8 +11,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/sort.h"
 #include "bayes/beam.h"
+#include "bayes/explorer.h"
 #include "bayes/lattice.h"
 #include "search/solve.h"
 
@@ -23,6 +23,10 @@
 /* What one size of families may take of the work that is left: the last size, and any other. */
 #define LAST_SIZE_SHARE 0.7
 #define SIZE_SHARE 0.25
+
+/* The same where the size after it is out of reach, even if bounds leave only this share of it. */
+#define HOPELESS_SIZE_SHARE 0.04
+#define BEST_PRUNING 0.25
 
 /* A child that is scored by itself may take this many times an even share. */
 #define CHILD_LEEWAY 3
@@ -35,9 +39,19 @@
 #define SEARCH_TIME_SHARE 0.15
 
 #define RELATIVE_TOLERANCE 5e-10
-#define FIRST_POOL_SIZE 12
-#define MAX_ROUNDS 14
+
+/* The reach grows when a round adds less than the first share to the gain, and below the second the
+ * round is idle. */
+#define SLOW_PROGRESS 2e-3
+#define NO_PROGRESS 1e-4
 #define MAX_IDLE_ROUNDS 4
+#define MAX_REACH 9
+
+/* The explorer's batches share little work, and few are worth a second thread. */
+#define SMALL_BATCH_FACTOR 3
+
+/* Per column, for the local search between two rounds. */
+#define ROUND_SEARCH_WORK 300e3
 
 typedef struct Learner
 {
@@ -64,6 +78,12 @@ work_left(const Learner *learner)
 				(learner->scoring_deadline - job_clock()) * 1e9 * learner->job->n_threads);
 }
 
+static void
+spend(Learner *learner, double work)
+{
+	learner->budget -= isinf(learner->budget) ? 0 : work;
+}
+
 static bool
 must_be_exact(const Learner *learner)
 {
@@ -84,12 +104,15 @@ scoring_finished(Learner *learner)
 }
 
 static bool
-can_afford(Learner *learner, const Lattice *lattice, Forecast forecast)
+can_afford(Learner *learner, const Lattice *lattice, Forecast forecast, Forecast previous)
 {
 	int parents = lattice_depth(lattice) + 1;
-	double share = parents == learner->request->max_parents ? LAST_SIZE_SHARE : SIZE_SHARE;
+	double next = forecast.nanoseconds * forecast.nanoseconds / previous.nanoseconds;
+	double share = parents == learner->request->max_parents   ? LAST_SIZE_SHARE
+				   : next * BEST_PRUNING < work_left(learner) ? SIZE_SHARE
+															  : HOPELESS_SIZE_SHARE;
 
-	/* Single parents guide the beams, so they are scored at any price. */
+	/* Single parents guide the explorer, so they are scored at any price. */
 	if (must_be_exact(learner))
 		return memory_require(learner->job, forecast.bytes);
 	return parents == 1 || (forecast.nanoseconds <= work_left(learner) * share &&
@@ -107,11 +130,11 @@ score_by_lattice(Learner *learner, int max_parents)
 
 	Lattice *lattice = lattice_open(scratch, &request);
 
-	while (lattice && !lattice_is_complete(lattice))
+	for (Forecast previous = {1}, forecast; lattice && !lattice_is_complete(lattice);
+		 previous = forecast)
 	{
-		Forecast forecast = lattice_forecast(lattice);
-
-		if (!can_afford(learner, lattice, forecast))
+		forecast = lattice_forecast(lattice);
+		if (!can_afford(learner, lattice, forecast, previous))
 			break;
 		learner->budget =
 			fmax(learner->budget - forecast.nanoseconds, learner->budget * SIZE_SHARE);
@@ -135,7 +158,7 @@ run_beam(Learner *learner, BeamRequest request)
 	request.known_parents = n_required > 0 ? n_required : learner->structure->complete_parents;
 	request.sink = candidates_sink(&learner->candidates);
 	beam_search(&request, &outcome);
-	learner->budget -= isinf(learner->budget) ? 0 : outcome.work;
+	spend(learner, outcome.work);
 	return outcome;
 }
 
@@ -186,7 +209,7 @@ score_families(Learner *learner)
 		score_by_lattice(learner, max_parents);
 	else
 	{
-		/* Single parents guide the beams, so they are scored at any price. */
+		/* Single parents guide the explorer, so they are scored at any price. */
 		learner->complete = score_child_by_child(learner, LESSER(max_parents, 1), INFINITY);
 		learner->structure->complete_parents = learner->complete;
 	}
@@ -221,68 +244,10 @@ search(Learner *learner, SolveMode mode, double max_work)
 							learner->request->worker_program};
 
 	solve(&request, &learner->solution);
-	learner->budget -= isinf(learner->budget) ? 0 : learner->solution.work;
+	spend(learner, learner->solution.work);
 	learner->structure->search_seconds += job_clock() - started;
 	learner->structure->largest_component = learner->solution.largest_component;
 	return job_ok(scorer->job);
-}
-
-/* The parents that a beam may try for one child. */
-typedef struct Pool
-{
-	const Learner *learner;
-	int child;
-	const uint16_t *positions; /* if not NULL, only earlier variables are taken */
-	uint16_t *members;
-	int count;
-	int *taken_for; /* per variable: 1 + the last child that took it */
-} Pool;
-
-static void
-add_to_pool(Pool *pool, int parent)
-{
-	if (pool->taken_for[parent] == pool->child + 1 ||
-		!may_be_parent(pool->learner->request->rules, parent, pool->child) ||
-		(pool->positions && pool->positions[parent] > pool->positions[pool->child]))
-		return;
-	pool->taken_for[parent] = pool->child + 1;
-	pool->members[pool->count++] = (uint16_t) parent;
-}
-
-static int
-compare_affinities(const void *context, uint32_t a, uint32_t b)
-{
-	const float *affinities = context;
-
-	return COMPARE(affinities[b], affinities[a]);
-}
-
-/*
- * Takes the variables that share a family with the child, since a parent can be of use only beside
- * another, and then those that tell most about it.
- */
-static void
-fill_pool(Pool *pool, const Family *network, int wanted, uint32_t *ranked)
-{
-	const Learner *learner = pool->learner;
-
-	pool->count = 0;
-	for (int v = 0; v < learner->n && pool->count < wanted; v++)
-	{
-		bool related = v == pool->child;
-
-		for (int i = 0; i < network[v].n_parents; i++)
-			related |= network[v].parents[i] == pool->child;
-		for (int i = 0; i < network[v].n_parents && related; i++)
-			add_to_pool(pool, network[v].parents[i]);
-		if (related)
-			add_to_pool(pool, v);
-	}
-	wanted += pool->count / 2;
-	if (sort_indices(learner->job, ranked, learner->n, compare_affinities,
-					 learner->affinities + (size_t) pool->child * learner->n))
-		for (int i = 0; i < learner->n && pool->count < wanted; i++)
-			add_to_pool(pool, (int) ranked[i]);
 }
 
 /* The solution's families, in memory that outlives changes to the candidates. */
@@ -305,35 +270,17 @@ copy_network(const Learner *learner, Arena arena)
 	return job_ok(arena.job) ? network : NULL;
 }
 
-/* Every other round keeps to the present order, so that all it finds can be used. */
 static bool
-run_beams(Learner *learner, int round)
+explore_network(Learner *learner, Explorer *explorer, int reach)
 {
 	Arena scratch = arena_open(learner->job);
 	const Family *network = copy_network(learner, scratch);
-	uint16_t *positions = NEW_ARRAY(scratch, uint16_t, learner->n);
-	uint32_t *ranked = NEW_ARRAY(scratch, uint32_t, learner->n);
-	Pool pool = {learner,
-				 0,
-				 round % 2 == 1 ? positions : NULL,
-				 NEW_ARRAY(scratch, uint16_t, learner->n),
-				 0,
-				 NEW_ARRAY(scratch, int, learner->n)};
-	double share = work_left(learner) / 2 / learner->n;
 
-	for (int at = 0; at < learner->n && job_ok(learner->job); at++)
-		positions[learner->solution.order[at]] = (uint16_t) at;
 	learner->job->deadline = learner->scoring_deadline;
-	for (; pool.child < learner->n && job_poll(learner->job); pool.child++)
-	{
-		fill_pool(&pool, network, FIRST_POOL_SIZE << round / 2, ranked);
-		run_beam(learner, (BeamRequest){.child = pool.child,
-										.pool = pool.members,
-										.pool_size = pool.count,
-										.max_parents = learner->request->max_parents,
-										.width = BIT(2 + round / 2),
-										.max_work = share});
-	}
+	if (network)
+		spend(learner,
+			  SMALL_BATCH_FACTOR * explore(explorer, network, learner->solution.order, reach,
+										   work_left(learner) / 2 / SMALL_BATCH_FACTOR));
 	arena_close(scratch);
 	return scoring_finished(learner);
 }
@@ -341,21 +288,29 @@ run_beams(Learner *learner, int round)
 static void
 search_in_rounds(Learner *learner)
 {
-	double reserve = learner->budget / 4;
-	int64_t best = -1;
+	ExplorerRequest request = {&learner->gains, learner->request->max_parents,
+							   learner->structure->complete_parents,
+							   candidates_sink(&learner->candidates), learner->affinities};
+	Explorer *explorer = explorer_open(learner->arena, &request);
+	double at_start = learner->budget, gain = 0;
 
-	for (int round = 0, n_idle = 0; round < MAX_ROUNDS && n_idle < MAX_IDLE_ROUNDS; round++)
+	/* The first rounds find much whatever the order, so their searches are short. */
+	for (int round = 0, reach = 0, n_idle = 0;
+		 explorer && reach < MAX_REACH && n_idle < MAX_IDLE_ROUNDS; round++)
 	{
-		if (!search(learner, SOLVE_QUICKLY,
-					fmin(work_left(learner) / 24, 1e8 * (double) BIT(round))))
+		double work = ldexp(ROUND_SEARCH_WORK * learner->n, round < 3 ? round - 3 : reach),
+			   before = gain;
+
+		if (!search(learner, SOLVE_QUICKLY, fmin(work_left(learner) / 8, work)))
 			return;
-		n_idle = learner->solution.gain > best + learner->n ? 0 : n_idle + 1;
-		best = learner->solution.gain;
-		if ((isfinite(reserve) && learner->budget < reserve) || work_left(learner) <= 0 ||
-			!run_beams(learner, round))
+		gain = (double) learner->solution.gain;
+		n_idle = gain - before > gain * NO_PROGRESS || isinf(at_start) ? 0 : n_idle + 1;
+		reach += gain - before <= gain * SLOW_PROGRESS;
+		if ((isfinite(at_start) && learner->budget < at_start / 8) || work_left(learner) <= 0 ||
+			!explore_network(learner, explorer, reach))
 			break;
 	}
-	search(learner, SOLVE_WELL, learner->budget);
+	search(learner, SOLVE_WELL, fmin(learner->budget, (at_start - learner->budget) / 2));
 }
 
 static bool

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define NOT_HERE UINT16_MAX
+#define RESERVED_SLOTS 16
 
 /* Shorter lists are quicker to scan than to look up. */
 #define MIN_INDEXED_CHOICES 32
@@ -103,6 +104,24 @@ find_slots(Choices *choices, Family family, const uint16_t *number_of, uint64_t 
 	return true;
 }
 
+/* Where slots are scarce, the best candidates that fit the present order get theirs first. */
+static void
+reserve_slots(const Candidates *candidates, int child, const uint16_t *number_of,
+			  const uint16_t *positions, Choices *choices)
+{
+	for (size_t i = 0; i < candidates->lists[child].count && choices->n_slots < RESERVED_SLOTS; i++)
+	{
+		Family family = candidate_family(candidates, child, i);
+		bool fits = true;
+
+		for (int p = 0; p < family.n_parents; p++)
+			fits &= number_of[family.parents[p]] == NOT_HERE ||
+					positions[family.parents[p]] < positions[child];
+		if (fits)
+			find_slots(choices, family, number_of, &(uint64_t){0});
+	}
+}
+
 static bool
 list_choices(Arena arena, const Candidates *candidates, Family base, const uint16_t *number_of,
 			 Choices *choices)
@@ -131,7 +150,7 @@ list_choices(Arena arena, const Candidates *candidates, Family base, const uint1
 
 static bool
 add_variable(Arena arena, const Candidates *candidates, Family base, uint16_t *number_of,
-			 Component *component)
+			 const uint16_t *positions, Component *component)
 {
 	int v = number_of[base.child];
 	bool is_small = component->n_variables <= MAX_SLOTS;
@@ -151,6 +170,8 @@ add_variable(Arena arena, const Candidates *candidates, Family base, uint16_t *n
 	/* Orders always obey the required arcs, so where slots are scarce those take none. */
 	for (int i = 0; i < n_required && !is_small; i++)
 		number_of[component->variables[required[i]]] = NOT_HERE;
+	if (positions)
+		reserve_slots(candidates, base.child, number_of, positions, choices);
 	list_choices(arena, candidates, base, number_of, choices);
 	for (int i = 0; i < n_required; i++)
 		number_of[component->variables[required[i]]] = required[i];
@@ -159,7 +180,7 @@ add_variable(Arena arena, const Candidates *candidates, Family base, uint16_t *n
 
 bool
 component_open(Arena arena, const Candidates *candidates, const Family *bases,
-			   const int *component_of, int number, Component *component)
+			   const int *component_of, int number, const uint16_t *positions, Component *component)
 {
 	uint16_t *number_of = NEW_ARRAY(arena, uint16_t, candidates->n_variables);
 	uint16_t *variables = NEW_ARRAY(arena, uint16_t, candidates->n_variables);
@@ -176,7 +197,8 @@ component_open(Arena arena, const Candidates *candidates, const Family *bases,
 		(Component){arena.job, search_kernels(arena.job->simd), n,
 					variables, NEW_ARRAY(arena, Choices, n),    NEW_ARRAY(arena, Family, n)};
 	for (int v = 0; v < n && job_poll(arena.job); v++)
-		add_variable(arena, candidates, bases[variables[v]], number_of, component);
+		add_variable(arena, candidates, bases[variables[v]], number_of,
+					 n > MAX_SLOTS ? positions : NULL, component);
 	return job_ok(arena.job);
 }
 

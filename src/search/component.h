@@ -28,10 +28,11 @@ extern int split_into_components(const Candidates *candidates, int *component_of
 
 /*
  * The candidates must be sorted. In a component too large for the slots, a variable keeps the
- * parents of its best candidates.
+ * parents of its best candidates, and of the best that fit these positions of the columns.
  */
 extern bool component_open(Arena arena, const Candidates *candidates, const Family *bases,
-						   const int *component_of, int number, Component *component);
+						   const int *component_of, int number, const uint16_t *positions,
+						   Component *component);
 
 /* The first choice from `start` on whose parents are all in these slots; their count if none is. */
 static inline uint32_t

@@ -15,6 +15,7 @@
 #define NO_SLOT UINT8_MAX
 #define MAX_THROWN 8
 #define LOOKUP_NS 14
+#define WIDE_LOOKUP_NS 35 /* their indexes outgrow the cache */
 #define WALK_NS 1.5
 
 /* How a variable and another bear on each other. */
@@ -112,7 +113,7 @@ toggle_slot(Chain *chain, int variable, int slot, Place *place)
 	if (added ? before == 0 : !(choices->masks[before] >> slot & 1))
 		return 0;
 	place->chosen = next_fitting(component, choices, place->allowed, added ? 0 : before + 1);
-	chain->work += LOOKUP_NS;
+	chain->work += component->n_variables > MAX_SLOTS ? WIDE_LOOKUP_NS : LOOKUP_NS;
 	return choices->gains[place->chosen] - choices->gains[before];
 }
 

@@ -51,6 +51,7 @@ typedef struct Solver
 	Part *parts;
 	int n_parts;
 	int *component_of;
+	uint16_t *positions; /* per column, in the order to start from */
 } Solver;
 
 static double
@@ -157,7 +158,7 @@ open_part(Solver *solver, int number, Part *part)
 	int n_columns = request->candidates->n_variables;
 
 	if (!component_open(solver->arena, request->candidates, request->bases, solver->component_of,
-						number, component))
+						number, solver->positions, component))
 		return false;
 
 	int n = component->n_variables;
@@ -256,8 +257,11 @@ solve(const SolveRequest *request, Solution *solution)
 
 	*solution = (Solution){.order = solution->order, .chosen = solution->chosen};
 	solver.component_of = NEW_ARRAY(solver.arena, int, request->candidates->n_variables);
-	if (!solver.component_of || !candidates_sort(request->candidates))
+	solver.positions = NEW_ARRAY(solver.arena, uint16_t, request->candidates->n_variables);
+	if (!solver.positions || !candidates_sort(request->candidates))
 		return arena_close(solver.arena);
+	for (int at = 0; at < request->candidates->n_variables; at++)
+		solver.positions[solution->order[at]] = (uint16_t) at;
 	solver.n_parts = split_into_components(request->candidates, solver.component_of);
 	solver.parts = NEW_ARRAY(solver.arena, Part, solver.n_parts);
 

@@ -44,7 +44,7 @@ draw_puzzle(Test *test, int n, int max_choices)
 		puzzle->incumbent.order[child] = (uint16_t) child;
 	}
 	CHECK(candidates_sort(&puzzle->candidates));
-	CHECK(component_open(test->arena, &puzzle->candidates, bases, ARRAY(int, n), 0,
+	CHECK(component_open(test->arena, &puzzle->candidates, bases, ARRAY(int, n), 0, NULL,
 						 &puzzle->component));
 	puzzle->incumbent.gain =
 		component_evaluate(&puzzle->component, puzzle->incumbent.order, ARRAY(uint32_t, n));
