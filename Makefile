@@ -8,7 +8,7 @@ REGRESS = $(basename $(notdir $(sort $(wildcard expected/*.out))))
 REGRESS_OPTS = --load-extension=fpgaml --encoding=UTF8
 EXTRA_CLEAN = $(wildcard src/*/*.[od]) fpgaml_worker build
 
-PG_CPPFLAGS = -Isrc -Ikernels
+PG_CPPFLAGS = -Isrc -Ikernels -idirafter src/pg/fallback
 SHLIB_LINK = -pthread -lm
 
 # Threaded code is of no use to the server's JIT, and this way no clang is needed.
@@ -17,6 +17,12 @@ override with_llvm = no
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+
+# The server may come from another toolchain than this machine's, as those of conda-forge do.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = gcc
+endif
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
 # No -march: vector instructions are picked at run time. No contraction into fused multiply-adds:
 # estimates steer the search, and must round alike on every CPU.

@@ -36,6 +36,12 @@ EXECUTE count_rows;
 INSERT INTO staff VALUES (0, 0, 0);
 EXECUTE count_rows;
 COMMIT;
+DO $$ BEGIN
+    PERFORM FROM bn_columns(query => 'SELECT 1 / team FROM staff');
+EXCEPTION WHEN division_by_zero THEN
+    INSERT INTO staff VALUES (0, 0, 0);
+END $$;
+EXECUTE count_rows;
 BEGIN READ ONLY;
 SELECT count(parent) FROM bn_structure('staff');
 COMMIT;

@@ -1,11 +1,18 @@
 # shellcheck shell=bash
 # Installs what is missing, on Debian and Ubuntu. Everything here writes to stderr only.
 
-OLDEST_MAJOR=14
+OLDEST_MAJOR=15
+NEWEST_MAJOR=18
 
 fail() {
 	echo "fpgaml: $*" >&2
 	exit 1
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+	local output
+	output=$("$@" 2>&1 </dev/null) || fail "$output"$'\n'"failed: $*"
 }
 
 as_root() {
@@ -44,6 +51,16 @@ install_server() {
 	return $status
 }
 
+has_package() {
+	command -v apt-get >/dev/null || return 1
+	apt-cache show postgresql >/dev/null 2>&1 || refresh_package_lists
+	[[ $(apt-cache policy "^$1\$") == *"Candidate: "[0-9]* ]]
+}
+
+default_major() {
+	apt-cache depends postgresql | sed -n 's/.*Depends: postgresql-\([0-9]*\)$/\1/p'
+}
+
 newest_installed_major() {
 	local server
 	for server in /usr/lib/postgresql/*/bin/postgres; do
@@ -62,7 +79,7 @@ install_postgres() {
 		major=$(newest_installed_major)
 		if [ -z "$major" ]; then
 			refresh_package_lists
-			major=$(apt-cache depends postgresql | sed -n 's/.*Depends: postgresql-\([0-9]*\)$/\1/p')
+			major=$(default_major)
 			install_server "$major"
 		fi
 		install_packages "postgresql-server-dev-$major"

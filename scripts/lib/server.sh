@@ -17,12 +17,6 @@ as_server() {
 	fi
 }
 
-# Runs a command, and shows its output only if it fails.
-quietly() {
-	local output
-	output=$("$@" 2>&1 </dev/null) || fail "$output"$'\n'"failed: $*"
-}
-
 build_extension() {
 	local built_for=build/built-for
 
@@ -35,17 +29,25 @@ build_extension() {
 	quietly make -j "$(nproc)" CC=gcc
 }
 
+# Conda writes its prefix into a program, padded with NULs, after which the server no longer looks
+# relative to itself. The padding has room for the folder of the copy.
+repoint_conda_server() {
+	FOLDER=$1 ROOT=$server_dir perl -0777 -pi -e '$room = "\0" x length $ENV{ROOT};
+		s/\Q$ENV{FOLDER}\E$room(?=\0)/$ENV{ROOT}$ENV{FOLDER}/g' "$server_dir$server_programs/postgres"
+}
+
 copy_server() {
 	local option folder
 
+	mkdir -p "$server_dir$server_programs"
+	cp "$server_programs/postgres" "$server_dir$server_programs"
 	for option in --sharedir --pkglibdir; do
 		folder=$("$PG_CONFIG" $option)
 		mkdir -p "$server_dir$folder"
 		cp -rsn "$folder/." "$server_dir$folder"
+		[ ! -d "$server_programs/../conda-meta" ] || repoint_conda_server "$folder"
 	done
 	find "$server_dir" -name 'fpgaml*' -type l -delete
-	mkdir -p "$server_dir$server_programs"
-	cp "$server_programs/postgres" "$server_dir$server_programs"
 	quietly make install CC=gcc DESTDIR="$server_dir"
 	chmod -R a+rX "$server_dir"
 }

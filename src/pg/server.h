@@ -1,8 +1,22 @@
-/* Comes first in every file that sees the server. */
+/* Comes first in every file that sees the server, and hides how its major versions differ. */
 #ifndef FPGAML_SERVER_H
 #define FPGAML_SERVER_H
 
 #include "postgres.h"
+
+#if PG_VERSION_NUM < 150000
+#error "PostgreSQL 15 or later is needed"
+#endif
+
+/* Part of postgres.h before PostgreSQL 16. */
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+/* PostgreSQL 18 dropped it for _Noreturn. */
+#ifndef pg_attribute_noreturn
+#define pg_attribute_noreturn() __attribute__((noreturn))
+#endif
 
 /* The library hides its symbols. Before PostgreSQL 16, nothing marks those that must show. */
 #undef PGDLLEXPORT

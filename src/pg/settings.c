@@ -66,7 +66,7 @@ _PG_init(void)
 							"How long a device may make no progress before it counts as hung.",
 							NULL, &device_timeout, DEFAULT_DEVICE_TIMEOUT, 1, INT_MAX, PGC_USERSET,
 							GUC_UNIT_MS, NULL, NULL, NULL);
-	EmitWarningsOnPlaceholders("fpgaml");
+	MarkGUCPrefixReserved("fpgaml");
 }
 
 int

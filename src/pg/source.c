@@ -1,11 +1,11 @@
 #include "pg/source.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
 #include "executor/spi.h"
 #include "parser/parser.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/plancache.h"
@@ -190,15 +190,17 @@ source_scan(const Layout *layout, RowFunction take_row, void *context)
 		context,
 		AllocSetContextCreate(CurrentMemoryContext, "fpgaml row", ALLOCSET_DEFAULT_SIZES)};
 	SPIExecuteOptions how = {.read_only = true, .dest = &receiver.methods};
-	int level = NewGUCNestLevel();
+	bool was_read_only = XactReadOnly;
 
-	/* SPI's read_only does not reach into the functions that a query calls. */
-	set_config_option("transaction_read_only", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-					  true, 0, false);
+	/*
+	 * SPI's read_only does not reach into the functions that a query calls. After an error, the end
+	 * of the transaction or subtransaction restores this.
+	 */
+	XactReadOnly = true;
 	SPI_connect();
 	SPI_execute_extended(layout->options.query, &how);
 	SPI_finish();
-	AtEOXact_GUC(true, level);
+	XactReadOnly = was_read_only;
 }
 
 static void

@@ -1,8 +1,12 @@
 """Standbys, preloading, dumps, foreign tables and concurrent changes."""
 import os
 
+import pytest
+
 from support import psql, run
 from workloads import as_server, start, wait_until
+
+pytestmark = pytest.mark.sql
 
 NETWORK = "SELECT * FROM bn_structure('sensors')"
 

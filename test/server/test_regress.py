@@ -3,6 +3,8 @@ import pytest
 
 from support import ROOT, run
 
+pytestmark = pytest.mark.sql
+
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("expected/*.out")))
 def test_regress(server_started, name):
