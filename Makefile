@@ -46,4 +46,9 @@ install-worker: fpgaml_worker installdirs
 uninstall-worker:
 	rm -f '$(DESTDIR)$(pkglibdir)/fpgaml_worker'
 
+# The FPGA kernels need neither a server nor the extension.
+.PHONY: xclbin synth
+xclbin synth:
+	@$(MAKE) --no-print-directory -f kernels/fpga/Makefile $@
+
 -include $(wildcard src/*/*.d)

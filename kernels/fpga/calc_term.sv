@@ -1,0 +1,71 @@
+// The term of a count, one a cycle, in `TERM_CYCLES: the bits of count/fixed.h.
+//
+// Below 16, log-gamma climbs to Stirling's range by a loop of logarithms, which would stall the
+// pipeline. Those few terms come with the prior instead, and are looked up.
+`include "interface.svh"
+`include "timing.svh"
+
+module calc_term #(
+	parameter PRIORS = 2
+) (
+	input logic clock,
+	input logic [5:0] scale,
+	input logic is_entropy,
+
+	input logic prior_valid,
+	input logic [$clog2(PRIORS*`PRIOR_BEATS)-1:0] prior_address,
+	input logic [`PRIOR_VALUE_BITS-1:0] prior_value,
+	input logic [`PRIOR_TERM_BITS-1:0] prior_term,
+
+	input logic [`ROW_WEIGHT_BITS-1:0] count,
+	input logic [$clog2(PRIORS)-1:0] prior_number,
+	output logic [63:0] term
+);
+	localparam SMALL_BITS = $clog2(`PRIOR_BEATS), X_BITS = `PRIOR_VALUE_BITS;
+	localparam TO_LOG = `REDUCE_CYCLES + `LOG_CYCLES;
+	localparam TO_CORRECTION = `REDUCE_CYCLES + `INVERSE_CYCLES + `STIRLING_CYCLES;
+
+	logic [X_BITS-1:0] prior, scaled, x, late_x, half;
+	logic [57:0] factor, rest;
+	logic [63:0] looked_up, addend, offset, late_offset;
+	logic [63:0] log, leading, correction, late_leading, head, tail;
+	logic [60:0] inverted;
+	logic [5:0] exponent, index, correction_shift;
+	logic was_large, was_empty, computes, late_computes;
+
+	wire is_large = count >= `PRIOR_BEATS;
+
+	block_ram #(.BITS(X_BITS + 64), .DEPTH(PRIORS * `PRIOR_BEATS)) priors (
+		.clock, .write(prior_valid), .write_address(prior_address),
+		.written({prior_value, prior_term}),
+		.read_address({prior_number, is_large ? SMALL_BITS'(0) : count[SMALL_BITS-1:0]}),
+		.read({prior, looked_up})
+	);
+	reduce reduce (.clock, .scale, .x(64'(x)), .exponent, .index, .rest);
+	logarithm logarithm (.clock, .exponent, .index, .rest, .log);
+	inverse inverse (.clock, .exponent, .index, .rest, .inverted);
+	stirling stirling (.clock, .inverted, .correction);
+	multiply #(.A_BITS(58), .SHIFT(`LOG_BITS)) multiply (
+		.clock, .a(factor), .b(log), .product(leading)
+	);
+	delay #(X_BITS, TO_LOG - 1) pass_x (clock, x, late_x);
+	delay #(64, TO_CORRECTION - TO_LOG - `MULTIPLY_CYCLES) pass_leading (
+		clock, leading, late_leading
+	);
+	delay #(64, TO_CORRECTION - 1) pass_offset (clock, offset, late_offset);
+	delay #(1, TO_CORRECTION) pass_computes (clock, computes, late_computes);
+
+	always_ff @(posedge clock) begin
+		half <= is_entropy ? 0 : X_BITS'(1) << (scale - 1);
+		correction_shift <= -scale;
+
+		{scaled, was_large, was_empty} <= {X_BITS'(count) << scale, is_large, count == 0};
+		{x, addend, computes} <= {scaled + prior, was_empty ? 64'b0 : looked_up, was_large};
+		offset <= addend - (computes && !is_entropy ? 64'(x) : 0);
+		factor <= 58'(late_x) - 58'(half);
+
+		head <= late_offset + (late_computes ? late_leading : 0);
+		tail <= late_computes && !is_entropy ? correction >> correction_shift : 0;
+		term <= head + tail;
+	end
+endmodule

@@ -1,0 +1,194 @@
+/*
+ * All that the host and the kernels agree on. The host and the simulated card include it, and
+ * describe.c turns it into the RTL's macros and top modules and into the packaging's registers.
+ */
+#ifndef FPGAML_FPGA_INTERFACE_H
+#define FPGAML_FPGA_INTERFACE_H
+
+#include <stdint.h>
+
+/* Raise VERSION with any change to this file that an older bitstream would misread. */
+#define FPGA_CONSTANTS(X)                                                                          \
+	X(VERSION, 1)                                                                                  \
+	X(MAGIC, 0xf96a)                                                                               \
+	X(BEAT_BITS, 128)                                                                              \
+	X(BURST_BEATS, 64)                                                                             \
+	X(FIRST_ARGUMENT, 0x10)                                                                        \
+	X(TAPS, 16)                                                                                    \
+	X(TAP_BITS, 28)                                                                                \
+	X(QUERY_BEATS, 4)                                                                              \
+	X(PART_WINDOW, 0)                                                                              \
+	X(PART_LAST_CELL, 1)                                                                           \
+	X(PART_FIRST_PRIOR, 2)                                                                         \
+	X(PRIOR_BEATS, 16)                                                                             \
+	X(SLOTS, 16)                                                                                   \
+	X(SLOT_BITS, 4)
+
+/*
+ * Card memory is read and written in beats. These are their fields: name, lowest bit, bits.
+ *
+ * ROW      A word of a row to count. The row's last word has its weight.
+ * QUERY    One of a query's parts: four taps, and the extra that FPGA_PART_* gives it.
+ * TAP      A bit of the row, and what it adds to the cell's number. Tap t adds 2^t at most.
+ * PRIOR    Beat n of a prior has the term for the count n; beat 0, what to add to larger ones'.
+ * SUM      The answer to a query for one prior.
+ * OBJECT   A word of a row to compare, in slots. Rows are sorted by decision, and CLASS_END is the
+ *          first with a later one. JOINS tells, for each four slots and then for those fours, which
+ *          belong to one attribute: 0 none, 1 the first two, 2 also the last two, 3 all.
+ * CORE     For a word of the rows, the slots of the attributes that were found.
+ * RECEIPT  Follows a run's answers.
+ */
+#define FPGA_FIELDS(X)                                                                             \
+	X(ROW_WORD, 0, 64)                                                                             \
+	X(ROW_WEIGHT, 64, 41)                                                                          \
+	X(ROW_WORD_NUMBER, 105, 6)                                                                     \
+	X(ROW_IS_LAST, 111, 1)                                                                         \
+	X(QUERY_EXTRA, 112, 16)                                                                        \
+	X(TAP_BIT, 0, 6)                                                                               \
+	X(TAP_WORD_NUMBER, 6, 6)                                                                       \
+	X(TAP_STRIDE, 12, 16)                                                                          \
+	X(PRIOR_TERM, 0, 64)                                                                           \
+	X(PRIOR_VALUE, 64, 56)                                                                         \
+	X(SUM_TERMS, 0, 64)                                                                            \
+	X(SUM_OCCUPIED, 64, 16)                                                                        \
+	X(OBJECT_VALUES, 0, 64)                                                                        \
+	X(OBJECT_KNOWN, 64, 16)                                                                        \
+	X(OBJECT_JOINS, 80, 10)                                                                        \
+	X(OBJECT_CLASS_END, 90, 32)                                                                    \
+	X(CORE_SLOTS, 0, 16)                                                                           \
+	X(RECEIPT_MAGIC, 0, 16)                                                                        \
+	X(RECEIPT_VERSION, 16, 8)                                                                      \
+	X(RECEIPT_KERNEL, 24, 4)                                                                       \
+	X(RECEIPT_BUS_ERROR, 28, 1)                                                                    \
+	X(RECEIPT_CYCLES, 32, 32)                                                                      \
+	X(RECEIPT_SIZES, 64, 64)
+
+/* Each kernel's arguments, in the order of their registers: name, bytes, meaning. */
+#define FPGA_BUFFERS(X)                                                                            \
+	X(data, 8, "The table")                                                                        \
+	X(answers, 8, "Gets the answers, and then the receipt")
+
+#define SCORE_ARGUMENTS(X)                                                                         \
+	FPGA_BUFFERS(X)                                                                                \
+	X(queries, 8, "The priors, and then the queries")                                              \
+	X(n_queries, 4, "A multiple of the groups; 0 asks for the receipt alone")                      \
+	X(n_priors, 4, "At least 1")                                                                   \
+	X(n_sums, 4, "Priors for each query, from its first one on")                                   \
+	X(n_data_beats, 4, "Rows times words")                                                         \
+	X(scale, 4, "Bits after the point")                                                            \
+	X(is_entropy, 4, "1 for n ln n, 0 for log-gamma")
+
+#define CORE_ARGUMENTS(X)                                                                          \
+	FPGA_BUFFERS(X)                                                                                \
+	X(n_blocks, 4, "Common blocks to stream; 0 asks for the receipt alone")                        \
+	X(n_words, 4, "In a row")                                                                      \
+	X(held_beat, 4, "Where the subCOREs' rows begin")                                              \
+	X(n_held_beats, 4, "As many rows for each subCORE")                                            \
+	X(common_beat, 4, "Where the first common block begins")                                       \
+	X(common_row, 4, "The number of its first row")
+
+/* What a build chooses, and the receipt tells in 16 bits each: name, least, most, a power of 2. */
+#define SCORE_SIZES(X)                                                                             \
+	X(GROUPS, 1, 16, 1)                                                                            \
+	X(GROUP_LANES, 2, 128, 0)                                                                      \
+	X(CELLS, 16, 4096, 1)                                                                          \
+	X(PRIORS, 2, 256, 1)
+
+#define CORE_SIZES(X)                                                                              \
+	X(SUBCORES, 1, 128, 0)                                                                         \
+	X(COMMON_ROWS, 2, 128, 1)                                                                      \
+	X(DEPTH, 4, 512, 1)
+
+#define FPGA_SIZE_BITS 16
+#define FPGA_MAX_SIZES 4
+#define FPGA_MAX_ARGUMENTS 9
+
+#define AS_CONSTANT(name, value) FPGA_##name = (value),
+#define AS_FIELD(name, low, bits) name##_LOW = (low), name##_BITS = (bits),
+#define AS_SIZE_NUMBER(name, ...) SIZE_##name,
+#define AS_INITIALIZER(name, ...) {#name, __VA_ARGS__},
+
+enum
+{
+	FPGA_CONSTANTS(AS_CONSTANT) FPGA_FIELDS(AS_FIELD)
+};
+
+enum
+{
+	SCORE_SIZES(AS_SIZE_NUMBER)
+};
+
+enum
+{
+	CORE_SIZES(AS_SIZE_NUMBER)
+};
+
+/* The arguments that are not buffers. */
+#define NUMBER_OF_4(name) uint32_t name;
+#define NUMBER_OF_8(name)
+#define AS_NUMBER(name, bytes, meaning) NUMBER_OF_##bytes(name)
+#define DECLARE_NUMBERS(Name, ARGUMENTS)                                                           \
+	typedef union Name                                                                             \
+	{                                                                                              \
+		struct                                                                                     \
+		{                                                                                          \
+			ARGUMENTS(AS_NUMBER)                                                                   \
+		};                                                                                         \
+		uint32_t in_order[FPGA_MAX_ARGUMENTS];                                                     \
+	} Name
+
+DECLARE_NUMBERS(ScoreNumbers, SCORE_ARGUMENTS);
+DECLARE_NUMBERS(CoreNumbers, CORE_ARGUMENTS);
+
+typedef enum FpgaKernel
+{
+	SCORE_KERNEL,
+	CORE_KERNEL,
+	N_FPGA_KERNELS
+} FpgaKernel;
+
+typedef struct KernelArgument
+{
+	const char *name;
+	int bytes; /* 8 for an address in card memory */
+	const char *meaning;
+} KernelArgument;
+
+typedef struct KernelSize
+{
+	const char *name;
+	int least;
+	int most;
+	int is_power_of_2;
+} KernelSize;
+
+/* Both lists end with a NULL name. */
+typedef struct KernelInterface
+{
+	const char *name;
+	KernelArgument arguments[FPGA_MAX_ARGUMENTS + 1];
+	KernelSize sizes[FPGA_MAX_SIZES + 1];
+} KernelInterface;
+
+static const KernelInterface kernel_interfaces[N_FPGA_KERNELS] = {
+	{"fpgaml_score", {SCORE_ARGUMENTS(AS_INITIALIZER)}, {SCORE_SIZES(AS_INITIALIZER)}},
+	{"fpgaml_core", {CORE_ARGUMENTS(AS_INITIALIZER)}, {CORE_SIZES(AS_INITIALIZER)}}};
+
+static inline int
+argument_offset(const KernelInterface *kernel, const KernelArgument *argument)
+{
+	int offset = FPGA_FIRST_ARGUMENT;
+
+	for (const KernelArgument *earlier = kernel->arguments; earlier < argument; earlier++)
+		offset += earlier->bytes;
+	return offset;
+}
+
+static inline int
+size_is_valid(const KernelSize *size, long value)
+{
+	return value >= size->least && value <= size->most &&
+		   (!size->is_power_of_2 || (value & (value - 1)) == 0);
+}
+
+#endif

@@ -1,0 +1,51 @@
+// fixed_log() of count/fixed.h for a reduced number, in `LOG_CYCLES.
+`include "interface.svh"
+`include "timing.svh"
+
+module logarithm (
+	input logic clock,
+	input logic [5:0] exponent, index,
+	input logic [57:0] rest,
+	output logic [63:0] log
+);
+	localparam [4095:0] RECIPROCAL_LOGS = `RECIPROCAL_LOGS, EXPONENT_LOGS = `EXPONENT_LOGS;
+	localparam [63:0] ONE = '1;
+	localparam DEGREE = `LOG_SERIES_DEGREE;
+
+	logic [57:0] z, late_z, once, series;
+	logic [51:0] twice;
+	logic [5:0] late_exponent, late_index;
+	logic [63:0] of_exponent, of_index;
+	logic [`LOG_BITS-1:0] fraction;
+
+	// The first step of the series multiplies by zero, and so gives a constant.
+	for (genvar k = DEGREE; k >= 2; k--) begin : term
+		logic [57:0] next_z;
+		logic [63:0] next_series;
+
+		if (k == DEGREE) begin : first
+			assign {next_z, next_series} = {rest, ONE / 64'(k)};
+		end else begin : later
+			series_step #(.COEFFICIENT(ONE / 64'(k))) step (
+				.clock, .z(term[k+1].next_z), .series(term[k+1].next_series), .next_z, .next_series
+			);
+		end
+	end
+
+	multiply #(.A_BITS(58)) by_z (
+		.clock, .a(term[2].next_z), .b(term[2].next_series), .product(once)
+	);
+	multiply #(.A_BITS(58), .B_BITS(58)) by_z_again (.clock, .a(z), .b(once), .product(twice));
+	delay #(58, `MULTIPLY_CYCLES) pass_z (clock, term[2].next_z, z);
+	delay #(58, `MULTIPLY_CYCLES) pass_z_again (clock, z, late_z);
+	delay #(6, `LOG_CYCLES - 3) pass_index (clock, index, late_index);
+	delay #(6, `LOG_CYCLES - 2) pass_exponent (clock, exponent, late_exponent);
+
+	always_ff @(posedge clock) begin
+		series <= late_z - 58'(twice);
+		of_index <= RECIPROCAL_LOGS[{late_index, 6'b0}+:64];
+		fraction <= `LOG_BITS'((of_index + 64'(series)) >> (64 - `LOG_BITS));
+		of_exponent <= EXPONENT_LOGS[{late_exponent, 6'b0}+:64];
+		log <= of_exponent + 64'(fraction);
+	end
+endmodule

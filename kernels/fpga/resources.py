@@ -1,0 +1,126 @@
+"""Sums yosys's netlists for a link configuration's compute units, and finds their deepest paths."""
+import functools
+import json
+import re
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+# The first paper's LUTs, and the rest of what an Alveo U50 has.
+BUDGET = {"LUT": 476_544, "FF": 1_740_032, "BRAM": 1_344, "DSP": 5_940}
+
+# Shift registers and distributed RAM are made of LUTs too. None is counted as sharing one.
+COSTS = [(r"LUT\d|INV|SRL.*", "LUT", 1.0), (r"RAM(32|64)M", "LUT", 4), (r"RAM\d+[MX].*", "LUT", 8),
+         ("FD.E", "FF", 1), ("RAMB18E2", "BRAM", 0.5), ("RAMB36E2", "BRAM", 1),
+         ("DSP48E2", "DSP", 1), (r"CARRY\d|MUXF\d|VCC|GND", "other", 0)]
+
+# A carry passes about this many bits in the time of one LUT with its wiring.
+CARRY_BITS_PER_LEVEL = 64
+
+
+class Depth(NamedTuple):
+    levels: float = 0
+    luts: int = 0
+    carry_bits: int = 0
+    dsps: int = 0
+    module: str = ""
+
+    def after(self, kind: str) -> "Depth":
+        bits = int(kind[-1]) if kind.startswith("CARRY") else 0
+        is_dsp = kind.startswith("DSP")
+        is_lut = not bits and not is_dsp
+        return Depth(self.levels + is_lut + 4 * is_dsp + bits / CARRY_BITS_PER_LEVEL,
+                     self.luts + is_lut, self.carry_bits + bits, self.dsps + is_dsp, self.module)
+
+    def __str__(self) -> str:
+        parts = [(self.luts, "LUTs"), (self.carry_bits, "bits of carry"), (self.dsps, "DSP")]
+        return ", ".join(f"{count} {name}" for count, name in parts if count)
+
+
+def passes_through(kind: str, port: str) -> bool:
+    """Whether a change at this input of a primitive reaches its outputs without a clock."""
+    if re.match(r"RAM\d", kind):
+        return bool(re.match("ADDR|A$|DPRA", port))
+    return not re.match("FD|SRL|RAMB", kind)
+
+
+class Netlist:
+    def __init__(self, path: Path) -> None:
+        self.top = path.stem
+        self.modules = {name: module
+                        for name, module in json.loads(path.read_text())["modules"].items()
+                        if "blackbox" not in module["attributes"]
+                        and "whitebox" not in module["attributes"]}
+
+    @functools.cache
+    def resources(self, name: str) -> dict[str, float]:
+        total: dict[str, float] = defaultdict(float)
+        kinds = Counter(cell["type"] for cell in self.modules[name]["cells"].values())
+        for kind, count in kinds.items():
+            each = self.resources(kind) if kind in self.modules else next(
+                {resource: cost} for pattern, resource, cost in COSTS
+                if re.fullmatch(pattern, kind))
+            for resource, cost in each.items():
+                total[resource] += count * cost
+        return total
+
+    @functools.cache
+    def depths(self, name: str) -> dict[Any, Depth]:
+        """From each net on to a register. Modules that stay apart register their outputs."""
+        short_name = name.split("\\")[1] if "\\" in name else name
+        readers = defaultdict(list)
+        for cell in self.modules[name]["cells"].values():
+            for port, nets in cell["connections"].items():
+                if cell["port_directions"][port] == "input":
+                    for place, net in enumerate(nets):
+                        if isinstance(net, int):
+                            readers[net].append((cell, port, place))
+
+        def through(cell: Any, port: str, place: int) -> Depth:
+            kind = cell["type"]
+            if kind in self.modules:
+                inner = self.modules[kind]["ports"][port]["bits"][place]
+                return self.depths(kind).get(inner, Depth())
+            if not passes_through(kind, port):
+                return Depth(module=short_name)
+            return max(depth(net) for output, nets in cell["connections"].items()
+                       if cell["port_directions"][output] == "output" for net in nets).after(kind)
+
+        @functools.cache
+        def depth(net: int) -> Depth:
+            return max((through(*reader) for reader in readers.get(net, [])),
+                       default=Depth(module=short_name))
+
+        return {net: depth(net) for net in readers}
+
+    def deepest(self) -> Depth:
+        return max(max(self.depths(name).values()) for name in self.modules)
+
+
+def count_units(config: Path) -> dict[str, int]:
+    return {kernel: int(count)
+            for kernel, count in re.findall(r"^nk=(\w+):(\d+)", config.read_text(), re.MULTILINE)}
+
+
+def main() -> int:
+    """Prints a table as Markdown, and fails if the design exceeds the budget."""
+    units = count_units(Path(sys.argv[1]))
+    total: dict[str, float] = defaultdict(float)
+
+    def line(title: str, amounts: dict[str, Any], *more: Any) -> None:
+        print("|", " | ".join([title, *(f"{amounts[key]:,.0f}" for key in BUDGET), *more]), "|")
+
+    print("| |", " | ".join(BUDGET), "| Deepest path |\n" + "| --- " * (len(BUDGET) + 2) + "|")
+    for netlist in map(Netlist, map(Path, sys.argv[2:])):
+        amounts, path = netlist.resources(netlist.top), netlist.deepest()
+        line(f"`{netlist.top}`, one of {units[netlist.top]}", amounts, f"{path} (`{path.module}`)")
+        for resource, amount in amounts.items():
+            total[resource] += amount * units[netlist.top]
+    line("Together", total, "")
+    line("Budget", BUDGET, "")
+    return any(total[resource] > most for resource, most in BUDGET.items())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,42 @@
+# The simulated card, for kernels/fpga/Makefile. XILINX_XRT is to name $(CARD), or a copy of it.
+CARD = $(OUT)/card
+MODELS = $(KERNELS:%=$(OUT)/verilated/V%__ALL.a)
+VERILATOR_INCLUDE = $(shell verilator --getenv VERILATOR_ROOT)/include
+CARD_FLAGS = -std=c++17 -O1 -fPIC -pthread -Wall $(COPT) -Isrc -Ikernels -isystem /usr/include/xrt \
+	-isystem $(VERILATOR_INCLUDE) -isystem $(VERILATOR_INCLUDE)/vltstd -isystem $(OUT)/verilated
+
+# XRT's classes for a device have no headers. These, of its software emulator, pass each call on.
+XRT_ADAPTERS = system_swemu.cxx.o device_swemu.cxx.o system_pcie.cpp.o device_pcie.cpp.o
+
+.PHONY: card
+card: $(CARD)/lib/libxrt_core.so.2 $(CARD)/fpgaml.xclbin
+	@mkdir -p $(CARD)/state
+
+$(OUT)/verilated/V%__ALL.a: $(OUT)/%.v $(RTL) $(HEADERS)
+	$(VERILATOR) --cc --assert --x-initial unique -O3 --Mdir $(@D) --prefix V$* -CFLAGS -fPIC $<
+	$(MAKE) -s -C $(@D) -f V$*.mk OPT_FAST=-O1 VM_PARALLEL_BUILDS=0
+	@touch $@
+
+$(OUT)/verilated/runtime.o:
+	@mkdir -p $(@D)
+	$(CXX) $(CARD_FLAGS) -w -O0 -include verilated_threads.cpp -c $(VERILATOR_INCLUDE)/verilated.cpp -o $@
+
+$(OUT)/adapters/others.ld:
+	@mkdir -p $(@D)
+	cd $(@D) && $(AR) x $(shell $(CXX) -print-file-name=libxrt_swemu.a) $(XRT_ADAPTERS)
+	nm -uj $(XRT_ADAPTERS:%=$(@D)/%) | grep -E '^(_ZN?[0-9]+)?xcl' | sort -u | \
+		sed 's/.*handleCheck.*/PROVIDE(& = no_emulator);/; t; s/.*/PROVIDE(& = not_simulated);/' >$@
+
+$(CARD)/lib/libxrt_core.so.2: test/card/driver.cpp $(wildcard test/card/*.h) src/worker/xrt_api.h \
+		$(MODELS) $(OUT)/verilated/runtime.o $(OUT)/adapters/others.ld
+	@mkdir -p $(@D)
+	$(CXX) $(CARD_FLAGS) -shared $(filter-out %.h,$^) $(XRT_ADAPTERS:%=$(OUT)/adapters/%) \
+		-Wl,-z,defs,-Bsymbolic-functions -lxrt_coreutil -luuid -o $@
+
+$(OUT)/make_xclbin: test/card/make_xclbin.cpp kernels/fpga/interface.h
+	@mkdir -p $(@D)
+	$(CXX) $(CARD_FLAGS) -O0 $< -o $@
+
+$(CARD)/fpgaml.xclbin: $(OUT)/make_xclbin
+	@mkdir -p $(@D)
+	$< 2 2 >$@
