@@ -169,7 +169,7 @@ main(int argc, char **argv)
 	bench.choice = (DeviceChoice){BACKEND_OPENCL, argc > 2 ? argv[2] : "", SIZE_MAX, false};
 	job_begin(&bench.job, (size_t) 8 << 30);
 	bench.job.n_threads = threads_available();
-	require(&bench, list_devices(&bench.job, &bench.worker, BACKEND_OPENCL));
+	require(&bench, list_devices(&bench.job, &bench.worker, &bench.choice));
 	for (int d = 0; d < bench.worker.exchange->n_devices; d++)
 		printf("Device %s (%s)\n", bench.worker.exchange->devices[d].name,
 			   bench.worker.exchange->devices[d].note);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support import SHARED, Session
 
-SUITES = ["scores", "search", "cores", "reducts", "models", "devices"]
+SUITES = ["scores", "search", "cores", "reducts", "models", "devices", "fpga"]
 
 
 def main() -> None:

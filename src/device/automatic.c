@@ -24,12 +24,26 @@ carry_on(Automatic *automatic)
 	return job_ok(job);
 }
 
-/* NULL also where the device would not fit the budget. */
+static Device *
+open_accelerator(const Automatic *automatic, Arena arena, Backend *cpu, BackendKind backend)
+{
+	DeviceChoice choice = automatic->choice;
+
+	choice.backend = backend;
+	choice.only_accelerators = true;
+	return device_open(arena, cpu, automatic->worker, &choice);
+}
+
+/* A card if there is a bitstream, or else a GPU. NULL also if it would not fit the budget. */
 static Device *
 try_device(Automatic *automatic, Arena arena, Backend *cpu)
 {
-	Device *device = device_open(arena, cpu, automatic->worker, &automatic->choice);
+	Device *device = names_xclbin(&automatic->choice)
+						 ? open_accelerator(automatic, arena, cpu, BACKEND_FPGA)
+						 : NULL;
 
+	if (!device && job_ok(arena.job))
+		device = open_accelerator(automatic, arena, cpu, BACKEND_OPENCL);
 	automatic->none_found = !device && job_ok(arena.job);
 	if (automatic->none_found)
 		worker_stop(automatic->worker);
@@ -216,7 +230,5 @@ automatic_open(Arena arena, Backend *cpu, WorkerProcess *worker, const DeviceCho
 							 .arena = arena,
 							 .worker = worker,
 							 .choice = *choice};
-	automatic->choice.backend = BACKEND_OPENCL;
-	automatic->choice.only_accelerators = true;
 	return automatic;
 }

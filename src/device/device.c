@@ -12,18 +12,27 @@
 #define HOST_BYTES_PER_TABLE_BYTE 8
 #define HOST_BYTES_FOR_COUNTS ((size_t) 96 << 20)
 
-/* The fixed rate at which the budget of work charges an accelerator. */
+/* The fixed rate at which the budget of work charges a GPU. */
 #define NOMINAL_SPEED_UP 16
 #define NOMINAL_NS_PER_SUBSET 100
 
 const char *const backend_names[] = {"auto", "cpu", "opencl", "fpga"};
 
-bool
-list_devices(Job *job, WorkerProcess *worker, BackendKind backend)
+static Request
+request_for(RequestKind kind, const DeviceChoice *choice)
 {
-	return worker_start(job, worker) &&
-		   worker_ask(job, worker, &(Request){.kind = REQUEST_LIST, .backend = backend}, NO_FILE,
-					  &(Reply){0});
+	Request request = {.kind = kind, .backend = choice->backend};
+
+	snprintf(request.xclbin, sizeof(request.xclbin), "%s", choice->xclbin ? choice->xclbin : "");
+	return request;
+}
+
+bool
+list_devices(Job *job, WorkerProcess *worker, const DeviceChoice *choice)
+{
+	Request request = request_for(REQUEST_LIST, choice);
+
+	return worker_start(job, worker) && worker_ask(job, worker, &request, NO_FILE, &(Reply){0});
 }
 
 static bool
@@ -51,7 +60,7 @@ load_table(Device *device)
 	const Table *table = device->backend.table;
 	Job *job = device->backend.job;
 	WorkerProcess *worker = device->worker;
-	Reply reply;
+	Reply reply = {0};
 
 	if (worker->loaded_for == device || !worker_start(job, worker))
 		return job_ok(job);
@@ -67,6 +76,8 @@ load_table(Device *device)
 			device->limits = reply.limits;
 		else
 			worker_unload(worker);
+		if (reply.device_name[0] != '\0')
+			memcpy(device->info.name, reply.device_name, MAX_NAME);
 	}
 	close(file);
 	return job_ok(job);
@@ -76,8 +87,10 @@ static bool
 ask(Device *device, const Request *request)
 {
 	double started = job_clock();
-	bool answered = worker_ask(device->backend.job, device->worker, request, NO_FILE, &(Reply){0});
+	Reply reply = {0};
+	bool answered = worker_ask(device->backend.job, device->worker, request, NO_FILE, &reply);
 
+	device->cycles = GREATER(device->cycles, reply.cycles);
 	device->seconds += job_clock() - started;
 	return answered;
 }
@@ -119,6 +132,18 @@ score_share(const SubsetBatch *batch, const bool *held, bool wanted, SubsetBatch
 }
 
 static bool
+can_hold(const Device *device, const uint16_t *columns, int size)
+{
+	const Table *table = device->backend.table;
+	int bits = 0;
+
+	for (int i = 0; i < size; i++)
+		bits += bit_length(table->columns[columns[i]].n_states - 1);
+	return size <= device->limits.max_size && bits <= device->limits.max_bits &&
+		   subset_cells(table, columns, size) <= device->limits.max_cells;
+}
+
+static bool
 score_subsets(Backend *backend, const SubsetBatch *batch)
 {
 	Device *device = (Device *) backend;
@@ -130,9 +155,7 @@ score_subsets(Backend *backend, const SubsetBatch *batch)
 		return arena_close(scratch);
 	for (size_t i = 0; i < batch->count; i++)
 	{
-		held[i] = batch->size <= device->limits.max_size &&
-				  subset_cells(backend->table, batch_subset(batch, i), batch->size) <=
-					  device->limits.max_cells;
+		held[i] = can_hold(device, batch_subset(batch, i), batch->size);
 		n_others += !held[i];
 	}
 
@@ -157,7 +180,7 @@ subset_cost(const Backend *backend, const uint16_t *columns, int size)
 {
 	const Device *device = (const Device *) backend;
 	double cost = device->cpu->subset_cost(device->cpu, columns, size);
-	bool is_quicker = device->info.is_accelerator &&
+	bool is_quicker = device->load.backend == BACKEND_OPENCL && device->info.is_accelerator &&
 					  subset_cells(backend->table, columns, size) <= device->limits.max_cells;
 
 	return is_quicker ? LESSER(cost / NOMINAL_SPEED_UP + NOMINAL_NS_PER_SUBSET, cost) : cost;
@@ -168,11 +191,14 @@ compare_all_pairs(Backend *backend, bool nulls_match, bool *in_core)
 {
 	Device *device = (Device *) backend;
 
-	if (!load_table(device) ||
-		!ask(device, &(Request){.kind = REQUEST_CORE, .nulls_match = nulls_match}))
+	if (!load_table(device))
+		return false;
+	device->n_core_rows += backend->table->n_rows;
+	if (!device->limits.takes_pairs)
+		return device->cpu->find_core(device->cpu, nulls_match, in_core);
+	if (!ask(device, &(Request){.kind = REQUEST_CORE, .nulls_match = nulls_match}))
 		return false;
 	memcpy(in_core, device->worker->exchange->in_core, backend->table->n_columns - 1);
-	device->n_core_rows += backend->table->n_rows;
 	return true;
 }
 
@@ -220,7 +246,7 @@ device_open(Arena arena, Backend *cpu, WorkerProcess *worker, const DeviceChoice
 {
 	const Table *table = cpu->table;
 	Job *job = arena.job;
-	int number = list_devices(job, worker, choice->backend) ? choose_device(worker, choice) : -1;
+	int number = list_devices(job, worker, choice) ? choose_device(worker, choice) : -1;
 	Device *device = number >= 0 ? NEW(arena, Device) : NULL;
 	size_t shared_bytes = table_file_bytes(table);
 
@@ -235,12 +261,12 @@ device_open(Arena arena, Backend *cpu, WorkerProcess *worker, const DeviceChoice
 					   .cpu = cpu,
 					   .worker = worker,
 					   .info = worker->exchange->devices[number]};
-	device->load = (Request){.kind = REQUEST_LOAD,
-							 .backend = choice->backend,
-							 .device = number,
-							 .table = *table,
-							 .host_bytes = host_bytes,
-							 .device_bytes = choice->max_memory};
+	device->load = request_for(REQUEST_LOAD, choice);
+	device->load.device = number;
+	device->load.takes_all = choice->name[0] == '\0';
+	device->load.table = *table;
+	device->load.host_bytes = host_bytes;
+	device->load.device_bytes = choice->max_memory;
 	worker_unload(worker);
 	return arena_charge(arena, host_bytes) && load_table(device) ? device : NULL;
 }

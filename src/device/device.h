@@ -11,7 +11,14 @@ typedef struct DeviceChoice
 	const char *name;  /* its number or a part of its name; empty for the best */
 	size_t max_memory; /* of the device's */
 	bool only_accelerators;
+	const char *xclbin; /* or NULL */
 } DeviceChoice;
+
+static inline bool
+names_xclbin(const DeviceChoice *choice)
+{
+	return choice->xclbin && choice->xclbin[0] != '\0';
+}
 
 typedef struct Device
 {
@@ -27,12 +34,13 @@ typedef struct Device
 	size_t n_subsets;
 	size_t n_subsets_passed_on;
 	size_t n_core_rows;
+	uint64_t cycles;
 } Device;
 
 extern const char *const backend_names[];
 
 /* Fills worker->exchange->devices. */
-extern bool list_devices(Job *job, WorkerProcess *worker, BackendKind backend);
+extern bool list_devices(Job *job, WorkerProcess *worker, const DeviceChoice *choice);
 
 /*
  * A device for the table of this CPU backend. If there is none, it returns NULL with the reason in

@@ -18,6 +18,8 @@
 #define WORKER_EXCHANGE 4
 
 #define MAX_DEVICES 32
+#define MAX_NAME 128
+#define MAX_PATH 1024
 #define MAX_TEXT 400
 #define MAX_SUMS 2048
 #define MAX_TABLE_COLUMNS 2048
@@ -36,7 +38,7 @@ typedef struct DeviceInfo
 {
 	bool available;
 	bool is_accelerator; /* not this machine's own processor, and not simulated */
-	char name[128];
+	char name[MAX_NAME];
 	char note[MAX_TEXT];
 	uint32_t compute_units;
 	uint32_t megahertz;
@@ -69,8 +71,10 @@ typedef struct Request
 {
 	RequestKind kind;
 	BackendKind backend;
+	char xclbin[MAX_PATH];
 
 	int device;
+	bool takes_all;
 	Table table;         /* its sizes only */
 	size_t host_bytes;   /* what the worker may use of this machine's memory */
 	size_t device_bytes; /* and of the device's */
@@ -79,11 +83,13 @@ typedef struct Request
 	bool nulls_match;
 } Request;
 
-/* The count tables that a device takes. */
+/* The count tables that a device takes, and whether it compares this table's rows. */
 typedef struct DeviceLimits
 {
 	int max_size;
+	int max_bits; /* of the columns' states together */
 	uint64_t max_cells;
+	bool takes_pairs;
 } DeviceLimits;
 
 typedef enum ReplyStatus
@@ -98,6 +104,8 @@ typedef struct Reply
 {
 	ReplyStatus status;
 	DeviceLimits limits;
+	char device_name[MAX_NAME]; /* where it is not the listed one */
+	uint64_t cycles;            /* of all compute units together, since the load */
 	char failure[MAX_TEXT];
 } Reply;
 

@@ -14,8 +14,8 @@
 
 static WorkerProcess worker;
 
-/* Under auto, a connection looks for an accelerator until it has found that there is none. */
-static bool no_accelerator;
+/* Under auto, a connection looks for a GPU until it has found that there is none. */
+static bool no_gpu;
 
 static void
 stop_worker(int code, Datum argument)
@@ -74,7 +74,8 @@ backend_open(Call *call, const Table *table)
 	Backend *cpu = cpu_backend_open(call->arena, table);
 
 	call_check(call);
-	if (choice.backend == BACKEND_CPU || (choice.backend == BACKEND_AUTO && no_accelerator))
+	if (choice.backend == BACKEND_CPU ||
+		(choice.backend == BACKEND_AUTO && no_gpu && !names_xclbin(&choice)))
 		return cpu;
 	if (choice.backend == BACKEND_AUTO)
 		call->automatic = automatic_open(call->arena, cpu, prepare_worker(), &choice);
@@ -103,19 +104,25 @@ backend_report(Call *call)
 	const Device *device = automatic ? automatic->device : call->device;
 
 	if (automatic && automatic->none_found && automatic->choice.name[0] == '\0')
-		no_accelerator = true;
+		no_gpu = true;
 	if (automatic && automatic->failed)
 		ereport(WARNING, errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
 				errmsg("the device failed, and the call went on on the CPU: %s",
 					   printable(worker.failure)));
-	if (device && device->n_core_rows > 0)
+	if (!device)
+		return;
+
+	const char *where = printable(device->info.name);
+
+	if (device->cycles > 0)
+		where = psprintf("%s in " UINT64_FORMAT " cycles", where, (uint64) device->cycles);
+	if (device->n_core_rows > 0)
 		call_add_phase(call, "device", device->backend.name, device->seconds,
-					   "all pairs of %zu rows on %s", device->n_core_rows,
-					   printable(device->info.name));
-	else if (device)
+					   "all pairs of %zu rows on %s%s", device->n_core_rows,
+					   device->limits.takes_pairs ? "" : "the CPU: they do not fit ", where);
+	else
 		call_add_phase(call, "device", device->backend.name, device->seconds,
-					   "%zu subsets on %s; %zu on the CPU", device->n_subsets,
-					   printable(device->info.name),
+					   "%zu subsets on %s; %zu on the CPU", device->n_subsets, where,
 					   device->n_subsets_passed_on + (automatic ? automatic->n_subsets_on_cpu : 0));
 }
 
@@ -183,12 +190,13 @@ fpgaml_devices(PG_FUNCTION_ARGS)
 	ResultSet result = result_open(fcinfo);
 	Call *call = call_begin();
 
-	no_accelerator = false;
+	no_gpu = false;
 	add_device(&result, BACKEND_CPU, simd_name(call->job.simd), true,
 			   psprintf("up to %d threads", call->job.n_threads));
 	for (BackendKind backend = BACKEND_OPENCL; backend <= BACKEND_FPGA; backend++)
 	{
-		bool listed = list_devices(&call->job, prepare_worker(), backend);
+		DeviceChoice choice = {.backend = backend, .xclbin = settings_device().xclbin};
+		bool listed = list_devices(&call->job, prepare_worker(), &choice);
 
 		if (job_recover(&call->job, JOB_DEVICE_FAILED))
 			add_device(&result, backend, "", false, worker.failure);

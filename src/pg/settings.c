@@ -21,6 +21,7 @@ static int max_memory = DEFAULT_MAX_MEMORY;
 static int simd = SIMD_AUTO;
 static int backend = BACKEND_AUTO;
 static char *device;
+static char *xclbin;
 static int device_memory = 0;
 static int device_timeout = DEFAULT_DEVICE_TIMEOUT;
 
@@ -56,9 +57,12 @@ _PG_init(void)
 	DefineCustomEnumVariable("fpgaml.backend", "Where scores and pairwise cores are computed.",
 							 "auto takes a device only where it is faster.", &backend, BACKEND_AUTO,
 							 backend_choices, PGC_USERSET, 0, NULL, NULL, NULL);
-	DefineCustomStringVariable(
-		"fpgaml.device", "The device to use: its number, or a part of its name.",
-		"Empty takes the fastest.", &device, "", PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomStringVariable("fpgaml.device",
+							   "The device to use: its number, or a part of its name.",
+							   "Empty takes the fastest GPU, or all FPGA cards.", &device, "",
+							   PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomStringVariable("fpgaml.xclbin", "The path of the FPGA kernels' bitstream.", NULL,
+							   &xclbin, "", PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("fpgaml.device_memory", "A device's memory for one call.",
 							"0 takes a quarter of what it has.", &device_memory, 0, 0,
 							MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
@@ -93,7 +97,8 @@ DeviceChoice
 settings_device(void)
 {
 	return (DeviceChoice){backend, pstrdup(device),
-						  device_memory > 0 ? (size_t) device_memory * 1024 : SIZE_MAX, false};
+						  device_memory > 0 ? (size_t) device_memory * 1024 : SIZE_MAX, false,
+						  pstrdup(xclbin)};
 }
 
 double

@@ -10,19 +10,25 @@ typedef struct Assignment
 	Arena arena;
 	const Table *table;
 	int device;
+	bool takes_all; /* of a kind whose devices can share a job */
 	size_t device_bytes;
+	const char *xclbin;
 } Assignment;
 
 typedef struct Driver
 {
-	int (*list)(DeviceInfo devices[MAX_DEVICES]);
-	DeviceLimits (*load)(const Assignment *assignment);
+	int (*list)(const char *xclbin, DeviceInfo devices[MAX_DEVICES]);
+	void (*load)(const Assignment *assignment, Reply *reply);
 	void (*score_subsets)(const SubsetBatch *batch);
 	void (*find_core)(bool nulls_match, bool *in_core);
 	void (*unload)(void);
+	uint64_t (*count_cycles)(void); /* since the load; NULL if the device does not tell */
 } Driver;
 
-extern const Driver opencl_driver;
+extern const Driver opencl_driver, fpga_driver;
+
+/* Tells the connection that the device is not hung, as job_poll() also does. */
+extern void note_progress(void);
 
 /* Gives up for NULL. */
 extern void *need(void *memory);

@@ -54,10 +54,16 @@ limit_memory(size_t bytes)
 	setrlimit(RLIMIT_DATA, &(struct rlimit){LIBRARY_BYTES + bytes, LIBRARY_BYTES + bytes});
 }
 
+void
+note_progress(void)
+{
+	exchange->progress++;
+}
+
 static bool
 is_stopped(void *host)
 {
-	exchange->progress++;
+	note_progress();
 	return exchange->stop;
 }
 
@@ -80,15 +86,14 @@ receive_request(Request *request, int *file)
 static const Driver *
 driver_for(BackendKind backend)
 {
-	return backend == BACKEND_OPENCL ? &opencl_driver : NULL;
+	return backend == BACKEND_OPENCL ? &opencl_driver : &fpga_driver;
 }
 
 static void
-list_devices(BackendKind backend)
+list_devices(const Request *request)
 {
 	memset(exchange->devices, 0, sizeof(exchange->devices));
-	exchange->devices[0] = (DeviceInfo){.note = "this build has no driver for it"};
-	exchange->n_devices = driver_for(backend) ? driver_for(backend)->list(exchange->devices) : 1;
+	exchange->n_devices = driver_for(request->backend)->list(request->xclbin, exchange->devices);
 }
 
 static void
@@ -102,8 +107,8 @@ unload_table(void)
 	driver = NULL;
 }
 
-static DeviceLimits
-load_table(const Request *request, int file)
+static void
+load_table(const Request *request, int file, Reply *reply)
 {
 	unload_table();
 	table = request->table;
@@ -116,8 +121,9 @@ load_table(const Request *request, int file)
 	job_begin(&job, request->host_bytes);
 	job.interrupted = is_stopped;
 	driver = driver_for(request->backend);
-	return driver->load(
-		&(Assignment){arena_open(&job), &table, request->device, request->device_bytes});
+	driver->load(&(Assignment){arena_open(&job), &table, request->device, request->takes_all,
+							   request->device_bytes, request->xclbin},
+				 reply);
 }
 
 static Reply
@@ -128,7 +134,7 @@ serve(Request *request, int file)
 	switch (request->kind)
 	{
 		case REQUEST_LIST:
-			list_devices(request->backend);
+			list_devices(request);
 			return reply;
 		case REQUEST_DRAW:
 			draw_graph(file, request->host_bytes);
@@ -140,7 +146,7 @@ serve(Request *request, int file)
 			unload_table();
 			return reply;
 		case REQUEST_LOAD:
-			reply.limits = load_table(request, file);
+			load_table(request, file, &reply);
 			break;
 		case REQUEST_SCORE:
 			request->batch.terms.priors = exchange->priors;
@@ -152,6 +158,7 @@ serve(Request *request, int file)
 			driver->find_core(request->nulls_match, exchange->in_core);
 			break;
 	}
+	reply.cycles = driver->count_cycles ? driver->count_cycles() : 0;
 	if (job_recover(&job, JOB_CANCELLED))
 		reply.status = REPLY_STOPPED;
 	else if (!job_ok(&job))

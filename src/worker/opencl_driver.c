@@ -4,11 +4,17 @@
 static Gpu *gpu;
 static GpuScorer *scorer; /* opened by the first batch */
 
-static DeviceLimits
-load(const Assignment *assignment)
+static int
+list(const char *xclbin, DeviceInfo devices[MAX_DEVICES])
+{
+	return opencl_list_devices(devices);
+}
+
+static void
+load(const Assignment *assignment, Reply *reply)
 {
 	gpu = gpu_open(assignment);
-	return gpu_scorer_limits(gpu);
+	reply->limits = gpu_scorer_limits(gpu);
 }
 
 static void
@@ -34,4 +40,4 @@ unload(void)
 	scorer = NULL;
 }
 
-const Driver opencl_driver = {opencl_list_devices, load, score_subsets, compare_all_pairs, unload};
+const Driver opencl_driver = {list, load, score_subsets, compare_all_pairs, unload};

@@ -57,7 +57,8 @@ gpu_scorer_limits(const Gpu *gpu)
 {
 	uint64_t dense = GREATER(gpu->table->n_rows * 16, LOCAL_CELLS);
 
-	return (DeviceLimits){MAX_ROW_SUBSET, LESSER(LESSER(pool_counts(gpu) / 2, MAX_CELLS), dense)};
+	return (DeviceLimits){MAX_ROW_SUBSET, INT32_MAX,
+						  LESSER(LESSER(pool_counts(gpu) / 2, MAX_CELLS), dense), true};
 }
 
 /* Without room for bitmaps, all subsets are counted by rows. */

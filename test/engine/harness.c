@@ -1,6 +1,7 @@
 /*
  * Runs the tests whose names contain the argument, and reports them in TAP. FPGAML_DEVICE, which is
- * as the setting fpgaml.device, makes an OpenCL device their backend.
+ * as the setting fpgaml.device, makes an OpenCL device their backend; with FPGAML_XCLBIN too, an
+ * FPGA card.
  */
 #include "harness.h"
 
@@ -56,6 +57,11 @@ open_backend(Test *test, const Table *table)
 	/* Now and then the device is too small for the table, or for the counts that it would keep. */
 	DeviceChoice choice = {BACKEND_OPENCL, name,
 						   test->round % 3 == 1 ? BIT(12 + test->round % 7) : SIZE_MAX, false};
+
+	/* A card leaves all of a table that it cannot hold to the CPU. */
+	if (getenv("FPGAML_XCLBIN"))
+		choice = (DeviceChoice){BACKEND_FPGA, name, SIZE_MAX, false, getenv("FPGAML_XCLBIN")};
+
 	Device *device = device_open(test->arena, cpu, &worker, &choice);
 
 	CHECK(device != NULL);

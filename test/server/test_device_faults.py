@@ -8,7 +8,8 @@ from pathlib import Path
 import psycopg2.errors
 import pytest
 
-from support import psql, run
+from servers import another_server
+from support import run
 from workloads import as_server, is_alive, linked_table, start, wait_until, workers_of
 
 PORT = 5434
@@ -17,22 +18,13 @@ SMALL = "SELECT * FROM bn_structure('sensors')"
 
 @pytest.fixture(scope="module")
 def folder(server_started):
-    data = os.environ["PGHOST"] + "/faulty"
     with tempfile.TemporaryDirectory() as name:
         os.chmod(name, 0o755)
         run("gcc", "-shared", "-fPIC", "-Isrc", f'-DFAULT_FILE="{name}/fault"',
             f'-DREAL_LOADER="{run("gcc", "-print-file-name=libOpenCL.so.1").strip()}"',
             "test/server/faulty_opencl.c", "-o", f"{name}/libOpenCL.so.1")
-        as_server("initdb", "-D", data, "-U", "postgres", "-A", "trust", "-N")
-        as_server("env", f"LD_LIBRARY_PATH={name}", "POCL_DEVICES=pthread basic", "pg_ctl", "start",
-                  "-D", data, "-p", os.environ["FPGAML_POSTGRES"], "-l", data + "/log",
-                  "-o", f"-p {PORT} -h '' -k {os.environ['PGHOST']}")
-        try:
-            psql("-p", PORT, "-d", "postgres", "-f", "scripts/demo.sql")
+        with another_server(PORT, f"LD_LIBRARY_PATH={name}", "POCL_DEVICES=pthread basic"):
             yield Path(name)
-        finally:
-            as_server("pg_ctl", "stop", "-D", data, "-m", "immediate")
-            as_server("rm", "-r", data)
 
 
 @pytest.fixture

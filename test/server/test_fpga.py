@@ -1,0 +1,414 @@
+"""SQL through XRT to the RTL, on the simulated card: the CPU's results to the bit, and faults."""
+import math
+import random
+import re
+import shutil
+import struct
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg2.errors
+import pytest
+
+from servers import Card, another_server, device_detail, server_with_card
+from support import ROOT, reference, run
+from test_engine import build, check
+from workloads import start, wait_until, workers_of
+
+PORT = 5435
+SCORES = "SELECT * FROM bn_local_scores('weather', 'k2')"
+CORE = "SELECT rough_core(t) FROM weather t"
+BUILT = ROOT / "build/fpga-small"
+
+# Offsets in an xclbin.
+MODE, FIRST_SECTION_SIZE = 332, 488
+
+
+@pytest.fixture(scope="module")
+def installed(server_started):
+    with server_with_card(PORT) as card:
+        yield card
+
+
+@pytest.fixture
+def card(installed):
+    installed.behave("")
+    return installed
+
+
+@pytest.fixture
+def open_db(card, connect):
+    return lambda: connect(**card.connection())
+
+
+@pytest.fixture
+def db(open_db):
+    return open_db()
+
+
+def on_both(db, query, *parameters):
+    db.set(backend="cpu")
+    expected = db.rows(query, *parameters)
+    db.set(backend="fpga")
+    assert db.rows(query, *parameters) == expected
+    return expected
+
+
+def all_on_card(db, query, *parameters):
+    rows = on_both(db, query, *parameters)
+    assert re.search(r"simulated cards? in \d+ cycles(; 0 on the CPU)?$", device_detail(db))
+    return rows
+
+
+def generated(n_rows, *columns):
+    """A number stands for a column with so many states."""
+    values = ", ".join(
+        (f"abs(hashint8extended(i, {k}) % {column})" if isinstance(column, int) else column)
+        + f" c{k}" for k, column in enumerate(columns))
+    return f"SELECT {values} FROM generate_series(1, {n_rows}) i"
+
+
+def local_scores(db, compare, rows, score, n_parents):
+    compare(db, "SELECT * FROM bn_local_scores(query => %s, score => %s, max_parents => %s,"
+            " discretize => false)", rows, score, n_parents)
+
+
+@pytest.mark.shared
+@pytest.mark.parametrize("dataset", ["paper-table1", "tiny-nulls", "audiology", "house-votes-84"])
+def test_cores(db, dataset):
+    rows = [row for row in reference("cores.csv")
+            if row["dataset"] == dataset and row["definition"] == "discernibility"]
+    assert rows
+    for row in rows:
+        assert all_on_card(
+            db, "SELECT rough_core(t, NULL, jsonb_build_object('nulls', %s, 'discretize', false))"
+            f" FROM {db.load('rough', dataset)} t", row["nulls"]
+        ) == [([name for name in row["core"].split("|") if name],)]
+
+
+@pytest.mark.shared
+@pytest.mark.parametrize("score", ["loglik", "aic", "bic", "k2", "bdeu"])
+def test_asia(db, score):
+    table = db.load("bayes", "asia")
+    ours = {(child, frozenset(parents)): value for child, parents, value in all_on_card(
+        db, "SELECT child, parents, score FROM bn_local_scores(%s, %s, max_parents => 7)",
+        table, score)}
+    rows = [row for row in reference("local_scores.csv")
+            if (row["dataset"], row["score"], float(row["ess"] or 1)) == ("asia", score, 1)]
+    assert rows
+    for row in rows:
+        assert ours[row["node"], frozenset(filter(None, row["parents"].split("|")))] == (
+            pytest.approx(float(row["value"]), rel=1e-9, abs=1e-9))
+    all_on_card(db, "SELECT * FROM bn_structure(%s, %s)", table, score)
+
+
+@pytest.mark.parametrize("score", ["bds", "qnml", "bic-cg"])
+def test_other_scores(db, score):
+    on_both(db, "SELECT * FROM bn_local_scores(query => 'TABLE sensors LIMIT 300', score => %s,"
+            " max_parents => 2)", score)
+
+
+@pytest.mark.parametrize("score", ["bic", "k2", "bdeu"])
+def test_weights_of_every_size(db, score):
+    all_on_card(db, "SELECT * FROM bn_local_scores(query => %s, score => %s, weight => 'c3',"
+                " discretize => false)", generated(37, 2, "i % 37", 3, "1::int8 << i - 1"), score)
+
+
+def around(*edges):
+    return sorted({edge + step for edge in edges for step in (-1, 0, 1)})
+
+
+@pytest.mark.parametrize("n_rows", around(2, 64, 128, 256))
+def test_scores_at_burst_boundaries(db, n_rows):
+    """A burst has 64 rows and 4 KB has 256, or half as many of two words. No two are alike."""
+    bits = [f"i >> {bit} & 1" for bit in range(9)]
+    local_scores(db, all_on_card, generated(n_rows, *bits), "bdeu", 2)
+    arcs = [["c0", "c24"], ["c23", "c24"], ["c8", "c1"], ["c22", "c1"]]
+    all_on_card(db, "SELECT * FROM bn_score(query => %s, arcs => %s, score => 'k2',"
+                " discretize => false)", generated(n_rows, *bits, *[16] * 16), arcs)
+
+
+@pytest.mark.parametrize("n_columns", [2, 3, *around(10, 20, 80)])
+def test_scores_at_wave_boundaries(db, n_columns):
+    """A small unit has 2 groups of 5 lanes, and a batch is dealt out to 8 runs."""
+    local_scores(db, all_on_card, generated(40, *[3] * n_columns), "k2", 0)
+
+
+@pytest.mark.parametrize("n_cells", around(128, 256) + [2047, 2048])
+def test_scores_at_window_boundaries(db, n_cells):
+    all_on_card(db, "SELECT * FROM bn_score(query => %s, arcs => '{}', score => 'bdeu',"
+                " discretize => false)", generated(2 * n_cells + 5, f"i % {n_cells}", 2))
+
+
+@pytest.mark.parametrize("n_fillers", [0, 16, 40])
+@pytest.mark.parametrize("n_rows", around(7, 56, 112, 224) + [450])
+def test_lone_pairs_at_block_boundaries(db, n_rows, n_fillers):
+    """A small unit has 7 subCOREs of 32 words, and common blocks of 8 rows.
+
+    Each row is a class. Pairs of rows at the blocks' edges are alike but for an attribute of
+    their own, which is then in the core, or for two, which are not.
+    """
+    chance = random.Random(n_rows * 100 + n_fillers)
+    edges = [row for row in around(1, 7, 8, 56, 64, 70, 112, 224, n_rows - 2) if row < n_rows]
+    edges = chance.sample(edges, len(edges))
+    pairs = list(zip(edges[::2], edges[1::2]))
+    key = "CASE i " + " ".join(f"WHEN {copy} THEN {row}" for row, copy in pairs) + " ELSE i END"
+    own = [f"i = {copy} AS own{p}" for p, (_, copy) in enumerate(pairs)]
+    second = [f"i = {copy} AS second{p}" for p, (_, copy) in enumerate(pairs) if p % 3 == 2]
+    fillers = [f"hashint8extended(key, {k}) & 15 AS filler{k}" for k in range(n_fillers)]
+    assert all_on_card(
+        db, "SELECT rough_core(t, NULL, '{\"discretize\": false}') FROM (SELECT"
+        f" {', '.join([*own, *fillers, *second])}, key, key AS twin, i"
+        f" FROM generate_series(0, {n_rows - 1}) i, LATERAL (SELECT {key} AS key) k) t"
+    ) == [([f"own{p}" for p in range(len(pairs)) if p % 3 != 2],)]
+
+
+@pytest.mark.parametrize("name, percent", [
+    ("backend_counts_at_word", 40), ("backend_counts_huge", 100), ("backend_counts_small", 100),
+    ("backend_finds_the_core", 100), ("backend_finds_a_lone", 50), ("listing_", 10),
+    ("learned_", 3), pytest.param("backend_", 100, marks=pytest.mark.long)])
+def test_engine_against_brute_force(card, name, percent):
+    # The server's user must still be able to write the files that the cards share.
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "lib").symlink_to(card.folder / "lib")
+        (Path(folder) / "state").mkdir()
+        check(build("plain"), name, percent=percent, FPGAML_DEVICE="", XILINX_XRT=folder,
+              FPGAML_XCLBIN=str(card.xclbin))
+        assert Card(Path(folder), PORT).runs()
+
+
+@pytest.mark.parametrize("score", ["k2", "bdeu"])
+def test_windows_and_priors_take_more_passes(db, score):
+    """A small lane has 128 cells, and its kernel 8 priors."""
+    local_scores(db, all_on_card, generated(400, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17), score, 1)
+    local_scores(db, all_on_card, generated(3000, 127, 16, 1), score, 2)
+
+
+def test_what_exceeds_the_kernels_goes_to_the_cpu(db):
+    local_scores(db, on_both, generated(1000, 2, 64, 33), "bic", 1)
+    assert device_detail(db).endswith("; 1 on the CPU")
+    on_both(db, f"SELECT rough_core(t) FROM ({generated(30, *[2] * 300)}) t")
+    assert device_detail(db).startswith("all pairs of 30 rows on the CPU: they do not fit")
+    db.set(device_memory="1kB")
+    local_scores(db, on_both, generated(1000, 16, 16), "bic", 1)
+    assert device_detail(db).startswith("0 subsets")
+
+
+def test_devices_say_that_they_are_simulated(db):
+    rows = db.rows("SELECT name, available, note FROM fpgaml_devices() WHERE backend = 'fpga'")
+    assert [row[:2] for row in rows] == [("0: simulated card", True), ("1: simulated card", True)]
+    assert all(row[2].startswith("simulated, not hardware; 2 scoring and 2 core") for row in rows)
+
+
+@pytest.mark.parametrize("device, cards", [("", [0, 1]), ("1", [1])])
+def test_work_spreads_over_all_units_and_cards(db, card, device, cards):
+    db.set(device=device)
+    local_scores(db, all_on_card, generated(200, *[2] * 10), "bic", 2)
+    all_on_card(db, f"SELECT rough_core(t) FROM ({generated(2000, 'i % 9', 'i % 9', *[9] * 5)}) t")
+    runs = card.runs()
+    assert {number for number, _ in runs} == set(cards)
+    # Each of the two calls also asks each unit for its receipt.
+    assert all(runs.count((number, unit)) > 2 for number in cards for unit in range(4))
+
+
+def variant(card, name, contents):
+    (card.folder / name).write_bytes(contents)
+    return card.folder / name
+
+
+def with_units(card, n_scoring, n_core):
+    return variant(card, f"{n_scoring}-{n_core}.xclbin", subprocess.check_output(
+        [BUILT / "make_xclbin", str(n_scoring), str(n_core)]))
+
+
+def test_xclbin_with_one_kernel(db, card):
+    all_on_card(db, CORE)
+    db.set(xclbin=with_units(card, 3, 0))
+    all_on_card(db, SCORES)
+    on_both(db, CORE)
+    assert "on the CPU" in device_detail(db)
+
+
+def test_switching_between_xclbins(db, card):
+    for n_scoring, n_core in [(1, 3), (3, 1), (2, 2), (1, 1)] * 3:
+        db.set(xclbin=with_units(card, n_scoring, n_core))
+        all_on_card(db, SCORES)
+        all_on_card(db, CORE)
+
+
+@pytest.mark.parametrize("word", ["bus_error", pytest.param("", marks=pytest.mark.long)])
+def test_auto_tries_hardware_but_never_the_simulated_card(db, card, word):
+    columns = ", ".join(f"hashint8extended(i, {k}) > 0 AS c{k}" for k in range(40))
+    call = ("SELECT * FROM bn_local_scores(score => 'k2', max_parents => 4, prune => true,"
+            f" query => 'SELECT {columns} FROM generate_series(1, 64) i')")
+    db.set(backend="auto", threads=1, simd="scalar")
+    expected = db.rows(call)
+    assert not (card.folder / "state/runs").exists()
+
+    good = card.xclbin.read_bytes()
+    db.set(xclbin=variant(card, "hardware.xclbin", good[:MODE] + bytes(2) + good[MODE + 2:]))
+    card.behave(word)
+    assert db.rows(call) == expected
+    assert card.runs() and "on 0, 1: XRT cards" in device_detail(db)
+    assert any("went on on the CPU" in notice for notice in db.connection.notices) == bool(word)
+
+
+def test_only_a_superuser_names_the_xclbin(db):
+    all_on_card(db, CORE)
+    db.rows("SET ROLE pg_read_all_data")
+    with pytest.raises(psycopg2.errors.InsufficientPrivilege):
+        db.set(xclbin="other.xclbin")
+
+
+def assert_fails_and_recovers(db, card, sqlstate, message):
+    for call in SCORES, CORE:
+        with pytest.raises(psycopg2.Error, match=f'backend "fpga".*{message}') as error:
+            db.rows(call)
+        assert error.value.pgcode == sqlstate and workers_of(db) == []
+    card.behave("")
+    db.rows("RESET ALL")
+    all_on_card(db, SCORES)
+
+
+BAD_FILES = {
+    "empty": (lambda good: b"", "55000", "is empty"),
+    "header cut": (lambda good: good[:100], "55000", "is truncated"),
+    "last byte cut": (lambda good: good[:-1], "55000", "is truncated"),
+    "text": (lambda good: b"Not a bitstream.\n" * 100, "55000", "is not an xclbin"),
+    "long section": (lambda good: good[:FIRST_SECTION_SIZE] + struct.pack("<Q", 2 ** 64 - 1)
+                     + good[FIRST_SECTION_SIZE + 8:], "55000", "is damaged"),
+    "other kernels": (lambda good: good.replace(b"fpgaml_", b"vector_"), "55000",
+                      "has none of fpgaml's kernels"),
+    "other platform": (lambda good: good.replace(b"fpgaml_simulated", b"xilinx_u250_gen3"), "38000",
+                       "no card took the xclbin, which is for xilinx_u250_gen3"),
+    "other registers": (lambda good: good.replace(b"offset='44'", b"offset='80'"), "38000",
+                        "has other registers"),
+}
+
+
+@pytest.mark.parametrize("name", BAD_FILES)
+def test_bad_xclbin(db, card, name):
+    spoil, sqlstate, message = BAD_FILES[name]
+    db.set(xclbin=variant(card, "bad.xclbin", spoil(card.xclbin.read_bytes())))
+    assert_fails_and_recovers(db, card, sqlstate, message)
+
+
+@pytest.mark.parametrize("name, message", [
+    (None, "fpgaml.xclbin is not set"), ("absent", "No such file"), ("lib", "not a file")])
+def test_missing_xclbin(db, card, name, message):
+    db.set(xclbin=card.folder / name if name else "")
+    assert_fails_and_recovers(db, card, "55000", message)
+
+
+@pytest.mark.parametrize("word, sqlstate, message", [
+    ("no_card", "55000", "XRT finds no card"),
+    ("hang", "38000", "no progress for 1 s"),
+    ("bus_error", "38000", "memory gave fpgaml_.* an error"),
+    ("other_version", "38000", "has version 2, and this fpgaml needs 1"),
+    ("other_sizes", "38000", "has GROUPS = 258"),
+    ("other_kernel", "38000", "does not answer as fpgaml's does")])
+def test_faulty_card(db, card, word, sqlstate, message):
+    card.behave(word)
+    db.set(device_timeout="1s" if word == "hang" else "1min")
+    assert_fails_and_recovers(db, card, sqlstate, message)
+
+
+def test_card_without_memory(db, card):
+    card.behave("no_memory")
+    with pytest.raises(psycopg2.errors.ExternalRoutineException, match="card ran out of memory"):
+        db.rows(SCORES)
+    card.behave("")
+    all_on_card(db, SCORES)
+
+
+def test_without_xilinx_xrt(card, connect):
+    with another_server(PORT + 1, "-u", "XILINX_XRT"):
+        db = connect(**{**card.connection(), "port": PORT + 1})
+        with pytest.raises(psycopg2.errors.ObjectNotInPrerequisiteState,
+                           match="XILINX_XRT is not set"):
+            db.rows(CORE)
+        assert db.value("SELECT available FROM fpgaml_devices() WHERE backend = 'fpga'") is False
+
+
+def test_xilinx_xrt_without_its_driver(db, card):
+    shutil.move(card.folder / "lib", card.folder / "away")
+    try:
+        with pytest.raises(psycopg2.errors.ObjectNotInPrerequisiteState, match="has no lib/"):
+            db.rows(CORE)
+    finally:
+        shutil.move(card.folder / "away", card.folder / "lib")
+    all_on_card(db, CORE)
+
+
+LONG_CALLS = {
+    "scores": f"SELECT count(*) FROM bn_local_scores(query => '{generated(3000, *[2] * 24)}',"
+              " max_parents => 5)",
+    "pairs": f"SELECT rough_core(t) FROM ({generated(90000, 'i % 9', 'i % 9', *[9] * 8)}) t"}
+
+
+def start_on_card(db, card, call):
+    """Returns once the units have been checked, and some work is done."""
+    card.behave("")
+    running = start(db, call)
+    wait_until(lambda: (card.folder / "state/runs").exists() and len(card.runs()) > 9)
+    return running
+
+
+def cancel(db, running):
+    assert not running.done()
+    started = time.monotonic()
+    db.connection.cancel()
+    assert isinstance(running.exception(), psycopg2.errors.QueryCanceled)
+    assert time.monotonic() - started < 0.25
+
+
+@pytest.mark.parametrize("word", ["", "hang"])
+@pytest.mark.parametrize("kernel", LONG_CALLS)
+def test_cancel_in_mid_run(db, card, kernel, word):
+    running = start_on_card(db, card, LONG_CALLS[kernel])
+    card.behave(word)
+    time.sleep(0.3)
+    cancel(db, running)
+    card.behave("")
+    all_on_card(db, SCORES)
+    all_on_card(db, CORE)
+
+
+def test_two_connections_on_one_card(db, open_db, card):
+    other = open_db()
+    for session in db, other:
+        session.set(device="0")
+    running = start_on_card(db, card, LONG_CALLS["pairs"])
+    all_on_card(other, SCORES)
+    all_on_card(other, CORE)
+
+    # Another xclbin must wait until the card is free, and then makes the first load again.
+    other.set(xclbin=with_units(card, 1, 1))
+    with pytest.raises(psycopg2.errors.ExternalRoutineException, match="in use with another"):
+        other.rows(CORE)
+    cancel(db, running)
+    lock = card.folder / "state/card0"
+    for session in db, other, db:
+        wait_until(lambda: subprocess.call(["flock", "-n", lock, "true"]) == 0)
+        all_on_card(session, CORE)
+
+
+def test_cycle_model_is_within_5_percent(card, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    from fpga import check_model
+
+    for job, simulated, modelled in check_model(card, "small"):
+        assert math.isclose(modelled, simulated, rel_tol=0.05), job
+
+
+def test_manual_has_the_register_map(installed):
+    assert run(BUILT / "describe", "manual") in (ROOT / "docs/fpga.md").read_text(encoding="utf-8")
+
+
+def test_demo_on_the_simulated_card():
+    assert re.fullmatch(
+        r"\{outlook,temp,humidity,windy\}\nall pairs of \d+ rows on 0, 1: simulated cards .*\n",
+        run("bash", "-c", f"scripts/demo --backend fpga -- -At -c '{CORE}' -c \"SELECT detail FROM"
+            " fpgaml_last_run() WHERE phase = 'device'\" 2>/dev/null"))

@@ -1,0 +1,71 @@
+"""Further servers, for drivers that read their environment; and the simulated card."""
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from support import Session, psql, run
+
+
+def call_script(*command: Any) -> str:
+    return run("bash", "-ec", '. scripts/lib/server.sh; . scripts/lib/card.sh; "$@"', "-", *command)
+
+
+@contextlib.contextmanager
+def another_server(port: int, *environment: str) -> Iterator[None]:
+    """Its database postgres has the demo's tables. The environment is as `env` takes it."""
+    data = f"{os.environ['PGHOST']}/data-{port}"
+    call_script("as_server", "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-N")
+    call_script("as_server", "env", *environment, "pg_ctl", "start", "-D", data,
+                "-l", data + "/log", "-p", os.environ["FPGAML_POSTGRES"],
+                "-o", f"-p {port} -h '' -k {os.environ['PGHOST']}")
+    try:
+        psql("-p", port, "-d", "postgres", "-f", "scripts/demo.sql")
+        yield
+    finally:
+        call_script("as_server", "pg_ctl", "stop", "-D", data, "-m", "immediate")
+        call_script("as_server", "rm", "-r", data)
+
+
+@dataclass
+class Card:
+    folder: Path
+    port: int
+
+    @property
+    def xclbin(self) -> Path:
+        return self.folder / "fpgaml.xclbin"
+
+    def behave(self, words: str) -> None:
+        """test/card/settings.h lists them. It also forgets the runs so far."""
+        (self.folder / "state/words").write_text(words)
+        (self.folder / "state/runs").unlink(missing_ok=True)
+
+    def runs(self) -> list[tuple[int, ...]]:
+        """The card and the compute unit of each."""
+        lines = (self.folder / "state/runs").read_text().splitlines()
+        return [tuple(map(int, line.split())) for line in lines]
+
+    def connection(self) -> dict[str, Any]:
+        return {"port": self.port, "dbname": "postgres",
+                "options": f"-c fpgaml.backend=fpga -c fpgaml.xclbin={self.xclbin}"}
+
+
+@contextlib.contextmanager
+def server_with_card(port: int, size: str = "small") -> Iterator[Card]:
+    with tempfile.TemporaryDirectory() as folder:
+        call_script("install_card", size, folder)
+        with another_server(port, f"XILINX_XRT={folder}"):
+            yield Card(Path(folder), port)
+
+
+def device_detail(db: Session) -> str:
+    return str(db.value("SELECT detail FROM fpgaml_last_run() WHERE phase = 'device'"))
+
+
+def device_cycles(db: Session) -> int:
+    return int(re.findall(r"in (\d+) cycles", device_detail(db))[0])
