@@ -330,6 +330,26 @@ CREATE AGGREGATE rough_core(record, decision text, options jsonb) (
     DESERIALFUNC = rough_core_deserialize, PARALLEL = SAFE);
 COMMENT ON AGGREGATE rough_core(record, text, jsonb) IS 'The columns that a decision cannot do without';
 
+-- Reading on shards and in parallel workers; see src/pg/pass.h
+
+CREATE FUNCTION fpgaml_pass_add(internal, bytea, VARIADIC "any") RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE;
+
+CREATE FUNCTION fpgaml_pass_combine(internal, internal) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE;
+
+CREATE FUNCTION fpgaml_pass_report(internal) RETURNS bytea
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+
+CREATE FUNCTION fpgaml_pass_deserialize(bytea, internal) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+
+CREATE AGGREGATE fpgaml_pass(request bytea, VARIADIC "any") (
+    STYPE = internal, SFUNC = fpgaml_pass_add, FINALFUNC = fpgaml_pass_report,
+    COMBINEFUNC = fpgaml_pass_combine, SERIALFUNC = fpgaml_pass_report,
+    DESERIALFUNC = fpgaml_pass_deserialize, PARALLEL = SAFE);
+COMMENT ON AGGREGATE fpgaml_pass(bytea, "any") IS 'Internal: a pass over a part of a table';
+
 -- Status
 
 CREATE FUNCTION fpgaml_last_run()
@@ -341,3 +361,11 @@ CREATE FUNCTION fpgaml_devices()
 RETURNS TABLE (backend text, name text, available boolean, note text)
 AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED ROWS 5;
 COMMENT ON FUNCTION fpgaml_devices IS 'The processors and devices that calls can run on';
+
+CREATE FUNCTION fpgaml_running_calls()
+RETURNS TABLE (pid integer, phase text, done bigint, total bigint, best_score float8, gap float8)
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED ROWS 10;
+
+CREATE VIEW fpgaml_progress AS SELECT * FROM fpgaml_running_calls();
+COMMENT ON VIEW fpgaml_progress IS 'The calls that are running, and how far each has come';
+GRANT SELECT ON fpgaml_progress TO PUBLIC;

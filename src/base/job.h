@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 
 #include "base/bits.h"
+#include "base/progress.h"
 #include "base/simd.h"
 
 typedef enum JobStatus
@@ -38,6 +39,7 @@ typedef struct Job
 	/* Replaces realloc(), and free() when size is 0. Such a job must use one thread. */
 	void *(*reallocate)(void *host, void *block, size_t size);
 
+	Progress progress;
 	_Atomic JobStatus status;
 	size_t memory_limit;
 	size_t memory_used;

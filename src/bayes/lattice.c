@@ -551,13 +551,17 @@ bool
 lattice_advance(Lattice *lattice)
 {
 	Layer *layer = &lattice->layer;
+	Progress *progress = &lattice->arena.job->progress;
+	double done_before = progress->total;
 
+	progress->total += (double) lattice->below.count;
 	for (size_t next = 0; next < lattice->below.count;)
 	{
 		size_t start = layer->count;
 
 		if (!extend_batch(lattice, &next) || !score_batch(lattice, start))
 			return false;
+		progress->done = done_before + (double) next;
 		if (layer->is_last)
 			layer->count = 0;
 	}

@@ -224,16 +224,21 @@ search(Learner *learner, SolveMode mode, double max_work)
 {
 	const Scorer *scorer = learner->request->scorer;
 	double started = job_clock();
-	double least_loss = 0;
+	double unit = ldexp(1, learner->gains.shift - scorer->terms.scale);
+	double least_loss = 0, base_score = 0;
 
 	/* No network beats each child's best family, so a share of their sum is safe as a tolerance. */
 	if (!candidates_sort(&learner->candidates))
 		return false;
 	for (int child = 0; child < learner->n; child++)
+	{
+		base_score += ldexp((double) learner->gains.base_scores[child], -scorer->terms.scale) +
+					  fit_offset(scorer, child);
 		least_loss -= fmax((double) (learner->gains.base_scores[child] >> learner->gains.shift),
 						   -(double) BIT(NETWORK_GAIN_BITS)) +
 					  (double) learner->candidates.lists[child].items[0].gain +
-					  ldexp(fit_offset(scorer, child), scorer->terms.scale - learner->gains.shift);
+					  fit_offset(scorer, child) / unit;
+	}
 
 	SolveRequest request = {&learner->candidates,
 							learner->gains.bases,
@@ -241,7 +246,10 @@ search(Learner *learner, SolveMode mode, double max_work)
 							max_work,
 							learner->request->deadline,
 							(int64_t) (fmax(least_loss, 0) * RELATIVE_TOLERANCE) + learner->n,
-							learner->request->worker_program};
+							learner->request->worker_program,
+							base_score,
+							unit,
+							learner->complete};
 
 	solve(&request, &learner->solution);
 	spend(learner, learner->solution.work);
@@ -277,10 +285,14 @@ explore_network(Learner *learner, Explorer *explorer, int reach)
 	const Family *network = copy_network(learner, scratch);
 
 	learner->job->deadline = learner->scoring_deadline;
-	if (network)
-		spend(learner,
-			  SMALL_BATCH_FACTOR * explore(explorer, network, learner->solution.order, reach,
-										   work_left(learner) / 2 / SMALL_BATCH_FACTOR));
+
+	double work =
+		network ? SMALL_BATCH_FACTOR * explore(explorer, network, learner->solution.order, reach,
+											   work_left(learner) / 2 / SMALL_BATCH_FACTOR)
+				: 0;
+
+	spend(learner, work);
+	progress_add_work(&learner->job->progress, work);
 	arena_close(scratch);
 	return scoring_finished(learner);
 }
@@ -387,7 +399,10 @@ learn_structure(Arena arena, const StructureRequest *request, Structure *structu
 	*structure = (Structure){0};
 	if (!open_learner(&learner))
 		return arena_close(learner.arena);
+	job->progress = progress_of(STAGE_SCORE, 0);
 	score_families(&learner);
+	job->progress = progress_of(
+		STAGE_SEARCH, (learner.complete ? work_for(request) * PROOF_SHARE : learner.budget) / 1e6);
 	if (learner.complete)
 		search(&learner, modes[request->method], work_for(request) * PROOF_SHARE);
 	else if (job_ok(job))

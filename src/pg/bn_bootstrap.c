@@ -59,6 +59,8 @@ run_replicates(Learning *learning, int n_wanted, uint64_t random, Tally *tally)
 	double deadline = learning->request.deadline;
 	Table *sample = palloc(sizeof(Table));
 
+	call->shown = palloc(sizeof(Progress));
+	*call->shown = progress_of(STAGE_RESAMPLE, n_wanted);
 	learning->request.effort = fmin(fmax(TOTAL_EFFORT / n_wanted, LEAST_EFFORT), 1);
 	call->arena = arena_open(&call->job);
 	do
@@ -74,6 +76,7 @@ run_replicates(Learning *learning, int n_wanted, uint64_t random, Tally *tally)
 		learning->request.deadline = now + (deadline - now) / (n_wanted - tally->n_replicates);
 		learning_run(learning);
 		count_network(tally, learning);
+		call->shown->done++;
 	} while (tally->n_replicates < n_wanted && job_clock() < deadline);
 }
 

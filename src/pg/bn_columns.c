@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "pg/reading.h"
 #include "pg/result.h"
 #include "pg/source.h"
 

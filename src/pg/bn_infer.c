@@ -329,7 +329,7 @@ typedef struct Evaluation
 	size_t truth_capacity;
 } Evaluation;
 
-static void
+static bool
 evaluate_row(void *context, const Datum *values, const bool *nulls)
 {
 	Evaluation *evaluation = context;
@@ -346,7 +346,7 @@ evaluate_row(void *context, const Datum *values, const bool *nulls)
 
 	evaluation->n_left_out += state == NONE;
 	if (state == NONE)
-		return;
+		return true;
 	if (!RESERVE(evaluation->arena, evaluation->probabilities, evaluation->probability_capacity,
 				 (row + 1) * n_states) ||
 		!RESERVE(evaluation->arena, evaluation->truths, evaluation->truth_capacity, row + 1))
@@ -356,6 +356,7 @@ evaluate_row(void *context, const Datum *values, const bool *nulls)
 	evaluation->truths[evaluation->n_rows++] = truth;
 	evaluation->n_right += state == truth;
 	evaluation->loss -= log(open->probabilities[truth]);
+	return true;
 }
 
 /* Only the model's columns are selected, since a role may have grants on no others. */

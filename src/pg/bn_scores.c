@@ -169,6 +169,7 @@ bn_local_scores(PG_FUNCTION_ARGS)
 	if (!prune)
 		refuse_long_listing(count_families(n_columns, request.max_parents));
 	call->memory_hint = "lower max_parents";
+	call_enter(call, progress_of(STAGE_SCORE, 0));
 	gains_open(call->arena, &scoring->scorer, &scoring->rules, request.sink, gains);
 	call_check(call);
 	if (scores_by_subsets(&scoring->scorer))
@@ -198,6 +199,7 @@ bn_score(PG_FUNCTION_ARGS)
 	const Family *families = required_families(call->arena, &scoring->rules);
 	Score *fits = CALL_ARRAY(call, Score, dataset->table.n_columns);
 
+	call_enter(call, progress_in(STAGE_SCORE));
 	fit_families(&scoring->scorer, families, dataset->table.n_columns, fits);
 	call_check(call);
 	call_add_phase(call, "score", scoring->scorer.backend->name, call_unclaimed_seconds(call),

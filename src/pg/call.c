@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "pg/backends.h"
+#include "pg/progress.h"
 #include "pg/result.h"
 #include "pg/settings.h"
 
@@ -21,6 +22,9 @@ static int n_last_phases;
 static void
 end_job(void *call)
 {
+	/* A call around this one shows itself again at its next poll. */
+	if (((Call *) call)->job.progress.stage != STAGE_NONE)
+		progress_withdraw();
 	backend_release(call);
 	job_end(&((Call *) call)->job);
 }
@@ -41,6 +45,7 @@ is_interrupted(void *host)
 	Call *call = host;
 	MemoryContext context = CurrentMemoryContext;
 
+	progress_show(call->shown);
 	if (!INTERRUPTS_PENDING_CONDITION())
 		return false;
 	before_shmem_exit(end_job_at_exit, PointerGetDatum(call));
@@ -74,6 +79,7 @@ call_begin(void)
 	call->job.interrupted = is_interrupted;
 	call->arena = arena_open(&call->job);
 	call->started = job_clock();
+	call->shown = &call->job.progress;
 	call->context = context;
 	call->outer_context = MemoryContextSwitchTo(context);
 	call->cleanup = (MemoryContextCallback){.func = end_job, .arg = call};
@@ -102,7 +108,7 @@ call_discard(Call *call)
 	MemoryContextDelete(call->context);
 }
 
-void
+static void
 raise_job_failure(Job *job, const char *memory_hint)
 {
 	if (job_ok(job))
@@ -131,6 +137,14 @@ call_check(Call *call)
 	raise_job_failure(&call->job, call->memory_hint);
 }
 
+void
+raise_failure_of(Job *job)
+{
+	if (job->interrupted == is_interrupted)
+		call_check(job->host);
+	raise_job_failure(job, NULL);
+}
+
 void *
 call_alloc(Call *call, size_t count, size_t size)
 {
@@ -138,6 +152,13 @@ call_alloc(Call *call, size_t count, size_t size)
 
 	call_check(call);
 	return memory;
+}
+
+void
+call_enter(Call *call, Progress progress)
+{
+	call->job.progress = progress;
+	progress_show(call->shown);
 }
 
 void

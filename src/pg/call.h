@@ -22,6 +22,7 @@ typedef struct Call
 	Arena arena;
 	double started;
 	const char *memory_hint; /* a way to need less, if there is one */
+	Progress *shown;         /* the job's, unless the call is a series of steps */
 
 	struct Automatic *automatic; /* at most one of these two; see backends.h */
 	struct Device *device;
@@ -46,12 +47,17 @@ extern void call_discard(Call *call);
 
 /* Raises the job's failure, if it has one. */
 extern void call_check(Call *call);
-extern void raise_job_failure(Job *job, const char *memory_hint);
+
+/* The same for a job that may be an aggregate's, and so have no call. */
+extern void raise_failure_of(Job *job);
 
 /* Memory from the budget; raises an error if there is none. */
 extern void *call_alloc(Call *call, size_t count, size_t size);
 
 #define CALL_ARRAY(call, type, count) ((type *) call_alloc(call, count, sizeof(type)))
+
+/* Begins a stage in fpgaml_progress. */
+extern void call_enter(Call *call, Progress progress);
 
 /* Notes a phase for fpgaml_last_run(). */
 extern void call_add_phase(Call *call, const char *name, const char *backend, double seconds,

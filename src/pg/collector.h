@@ -1,4 +1,7 @@
-/* Takes rows, one at a time, and keeps each column as a dictionary and a code per row. */
+/*
+ * Takes rows, one at a time, and keeps each column as a dictionary and a code per row. A survey
+ * keeps only how much weight each code has.
+ */
 #ifndef FPGAML_COLLECTOR_H
 #define FPGAML_COLLECTOR_H
 
@@ -30,6 +33,8 @@ typedef struct Collected
 	Storage storage;
 	Dictionary values; /* identical values share an entry; equal ones may not */
 	Codes codes;
+	uint64_t *tallies; /* in a survey: per code, its weight in the complete rows */
+	size_t tally_capacity;
 	uint64_t n_nulls;
 	uint64_t null_weight;
 
@@ -55,6 +60,10 @@ typedef struct Collector
 	 * that could be needed whole, which the aggregate must, as it cannot read again.
 	 */
 	const bool *may_presume;
+
+	bool is_survey;
+	const bool *must_be_filled; /* per field, or NULL: whether a NULL makes a row incomplete */
+	uint64_t incomplete_weight;
 } Collector;
 
 /* The collector's functions raise the job's failures as errors. */
@@ -64,6 +73,19 @@ extern void collector_open(Arena arena, const Layout *layout, const bool *may_pr
 /* Leaves copies of values in the current memory context. */
 extern void collector_add_row(Collector *collector, const Datum *values, const bool *nulls);
 
+extern void collector_open_survey(Arena arena, const Layout *layout, const bool *may_presume,
+								  const bool *must_be_filled, Collector *survey);
+extern void collector_tally_row(Collector *survey, const Datum *values, const bool *nulls);
+
+/* For joining surveys. A cell is of a grid that has dropped so many bits. */
+extern void collector_add_weight(Collector *collector, uint64_t weight);
+extern void collector_tally_value(Collector *survey, int field, Datum value, uint64_t weight);
+extern void collector_tally_cell(Collector *survey, int field, Range range, int dropped_bits,
+								 uint64_t weight);
+
+/* Gives up a column's values for cells or a sketch, or its cells for a sketch. */
+extern void collector_summarize(Collector *collector, int field, Storage storage, bool with_sketch);
+
 /* For joining collectors: room for more rows, and the code of a dictionary's key. */
 extern void collector_reserve(Collector *collector, size_t n_rows, uint64_t weight);
 extern uint32_t collector_add_key(Collector *collector, int field, Bytes key);
@@ -71,6 +93,8 @@ extern void collector_drop_column(Collector *collector, int field);
 
 /* Switches to a new context, for a loop over values to reset. Returns the one before. */
 extern MemoryContext open_value_context(void);
+
+extern void extent_join(Extent *extent, Extent other);
 
 /* Of the values in a number column's dictionary. */
 extern Extent measure_values(const Field *field, const Dictionary *values);

@@ -4,7 +4,6 @@
 
 #include "pg/equality.h"
 #include "pg/result.h"
-#include "pg/source.h"
 #include "table/drift.h"
 
 static bool
@@ -55,9 +54,15 @@ reason_to_skip(const Collector *collector, const Variable *variable)
 			   : NULL;
 }
 
-static void
-screen_columns(Call *call, const Collector *collector, Dataset *dataset)
+Dataset *
+dataset_screen(Call *call, const Collector *collector)
 {
+	Dataset *dataset = palloc(sizeof(Dataset));
+
+	*dataset = (Dataset){.layout = collector->layout,
+						 .variables = palloc(collector->layout->n_fields * sizeof(Variable)),
+						 .undecided_weight = collector->undecided_weight,
+						 .incomplete_weight = collector->incomplete_weight};
 	for (int f = 0; f < dataset->layout->n_fields; f++)
 	{
 		Variable *variable = &dataset->variables[f];
@@ -73,56 +78,57 @@ screen_columns(Call *call, const Collector *collector, Dataset *dataset)
 		variable->note = reason_to_skip(collector, variable);
 		variable->column = variable->note || variable->field == dataset->layout->key ? NOT_USED : 0;
 	}
+	return dataset;
 }
 
 /* Only columns that take part make a row incomplete, and not one that is never filled in. */
+const bool *
+dataset_must_be_filled(const Dataset *dataset, const Collector *collector)
+{
+	bool *flags = palloc(dataset->layout->n_fields), any = false;
+
+	for (int f = 0; f < dataset->layout->n_fields; f++)
+	{
+		const Variable *variable = &dataset->variables[f];
+		uint64_t n_nulls = variable->collected->n_nulls;
+
+		flags[f] = variable->column != NOT_USED && n_nulls > 0 &&
+				   (n_nulls < collector->n_rows || variable->field->kept);
+		any |= flags[f];
+	}
+	return any && dataset->layout->options.nulls == NULLS_SKIP ? flags : NULL;
+}
+
+static uint64_t
+weight_of_row(const uint64_t *weights, size_t row)
+{
+	return weights ? weights[row] : 1;
+}
+
 static void
 leave_out_incomplete_rows(Call *call, Dataset *dataset, StateRequest *request)
 {
 	const Collector *collector = request->collector;
-	uint64_t *weights = NULL;
+	const bool *must_be_filled = dataset_must_be_filled(dataset, collector);
 
-	for (const Variable *variable = dataset->variables;
-		 variable < dataset->variables + dataset->layout->n_fields; variable++)
-	{
-		const Collected *collected = variable->collected;
+	if (!must_be_filled)
+		return;
 
-		if (variable->column == NOT_USED || collected->n_nulls == 0 ||
-			(collected->n_nulls == collector->n_rows && !variable->field->kept))
-			continue;
-		if (!weights)
-		{
-			request->weights = weights = CALL_ARRAY(call, uint64_t, collector->n_rows);
-			request->rows_left_out = true;
-			for (size_t row = 0; row < collector->n_rows && job_poll_at(&call->job, row); row++)
-				weights[row] = collector->weights ? collector->weights[row] : 1;
-		}
-		for (size_t row = 0; row < collector->n_rows && job_poll_at(&call->job, row); row++)
-			if (codes_get(&collected->codes, row) == NULL_CODE)
+	uint64_t *weights = CALL_ARRAY(call, uint64_t, collector->n_rows);
+
+	request->weights = weights;
+	request->rows_left_out = true;
+	for (size_t row = 0; row < collector->n_rows && job_poll_at(&call->job, row); row++)
+		weights[row] = weight_of_row(collector->weights, row);
+	for (int f = 0; f < dataset->layout->n_fields && job_poll(&call->job); f++)
+		for (size_t row = 0;
+			 must_be_filled[f] && row < collector->n_rows && job_poll_at(&call->job, row); row++)
+			if (codes_get(&collector->columns[f].codes, row) == NULL_CODE)
 			{
 				dataset->incomplete_weight += weights[row];
 				weights[row] = 0;
 			}
-		job_poll(&call->job);
-		call_check(call);
-	}
-}
-
-static void
-watch_drift(Call *call, const Collector *collector, Dataset *dataset)
-{
-	const Layout *layout = dataset->layout;
-	const Collected *clock =
-		layout->clock ? &collector->columns[layout->clock - layout->fields] : NULL;
-	Spells spells;
-
-	if (!clock || clock->storage != STORE_CELLS ||
-		!spells_open(call->arena, clock->grid, &clock->codes, collector->n_rows, &spells))
-		return;
-	for (Variable *variable = dataset->variables; variable < dataset->variables + layout->n_fields;
-		 variable++)
-		variable->drifts = variable->column != NOT_USED && variable->field != layout->clock &&
-						   drifts_slowly(&call->job, &spells, &variable->source);
+	call_check(call);
 }
 
 static int
@@ -132,10 +138,9 @@ compare_names(const void *a, const void *b)
 }
 
 static void
-pack(Call *call, Dataset *dataset, const StateRequest *request)
+order_columns(Dataset *dataset)
 {
 	const Layout *layout = dataset->layout;
-	ColumnSource *sources = CALL_ARRAY(call, ColumnSource, layout->n_fields);
 	int n_columns = 0;
 
 	dataset->of_column = palloc(layout->n_fields * sizeof(Variable *));
@@ -148,41 +153,35 @@ pack(Call *call, Dataset *dataset, const StateRequest *request)
 	else
 		qsort(dataset->of_column, n_columns, sizeof(Variable *), compare_names);
 	for (int c = 0; c < n_columns; c++)
-	{
 		dataset->of_column[c]->column = c;
-		sources[c] = dataset->of_column[c]->source;
-	}
-	table_pack(call->arena,
-			   &(TableSource){n_columns, sources, request->collector->n_rows, request->weights},
-			   &dataset->table);
-
-	const double **measurements = CALL_ARRAY(call, const double *, n_columns);
-
-	for (int c = 0; c < n_columns; c++)
-		if ((measurements[c] = dataset->of_column[c]->measurements) != NULL)
-			dataset->table.measurements = measurements;
+	dataset->table.n_columns = n_columns;
 }
 
-Dataset *
-dataset_from_collector(Call *call, const Collector *collector, bool ordered)
+static void
+choose_spells(Call *call, const StateRequest *request, Dataset *dataset)
 {
-	const Layout *layout = collector->layout;
-	Dataset *dataset = palloc(sizeof(Dataset));
-	StateRequest request = {collector, collector->weights, false, ordered};
+	const Layout *layout = dataset->layout;
+	Variable *clock = layout->clock ? &dataset->variables[layout->clock - layout->fields] : NULL;
 
-	*dataset = (Dataset){.layout = layout,
-						 .variables = palloc(layout->n_fields * sizeof(Variable)),
-						 .undecided_weight = collector->undecided_weight};
-	screen_columns(call, collector, dataset);
-	if (layout->options.nulls == NULLS_SKIP)
-		leave_out_incomplete_rows(call, dataset, &request);
-	for (Variable *variable = dataset->variables; variable < dataset->variables + layout->n_fields;
-		 variable++)
+	if (!clock || clock->collected->storage != STORE_CELLS || clock->column != NOT_USED)
+		return;
+	spells_choose(call->arena, clock->collected->grid,
+				  weigh_codes(call, request, clock->collected, true) + 1, &clock->bins.cuts);
+	call_check(call);
+	dataset->clock = clock;
+}
+
+static void
+settle_states(Call *call, const StateRequest *request, Dataset *dataset)
+{
+	for (Variable *variable = dataset->variables;
+		 variable < dataset->variables + dataset->layout->n_fields; variable++)
 		if (variable->column != NOT_USED)
 		{
-			assign_states(call, &request, variable);
+			assign_states(call, request, variable);
 
-			const char *reason = reason_if_constant(collector, variable, variable->source.n_states);
+			const char *reason =
+				reason_if_constant(request->collector, variable, variable->source.n_states);
 
 			if (reason)
 			{
@@ -190,26 +189,93 @@ dataset_from_collector(Call *call, const Collector *collector, bool ordered)
 				variable->column = NOT_USED;
 			}
 		}
-	watch_drift(call, collector, dataset);
-	pack(call, dataset, &request);
-	if (request.rows_left_out)
-		arena_free(call->arena, unconstify(uint64_t *, request.weights));
+	order_columns(dataset);
+	choose_spells(call, request, dataset);
+}
+
+void
+dataset_assign_states(Call *call, const Collector *survey, bool ordered, Dataset *dataset)
+{
+	settle_states(call, &(StateRequest){.collector = survey, .ordered = ordered}, dataset);
+}
+
+void
+dataset_judge_drift(Dataset *dataset, int column, const uint64_t *in_spells)
+{
+	Variable *variable = dataset->of_column[column];
+
+	variable->drifts =
+		in_spells && drifts_slowly(in_spells, dataset->clock->bins.cuts, variable->source.n_states);
+}
+
+static void
+watch_drift(Call *call, const StateRequest *request, Dataset *dataset)
+{
+	const Collected *times = dataset->clock->collected;
+	CutPoints spells = dataset->clock->bins.cuts;
+	size_t *spell_of_cell = CALL_ARRAY(call, size_t, times->grid->cells.count);
+
+	for (uint32_t cell = 0; cell < times->grid->cells.count; cell++)
+		spell_of_cell[cell] = bin_of(spells, times->grid->ranges[cell].least);
+	for (int c = 0; c < dataset->table.n_columns; c++)
+	{
+		const ColumnSource *source = &dataset->of_column[c]->source;
+
+		if (source->n_states > MAX_DRIFT_STATES)
+			continue;
+
+		uint64_t *in_spells = CALL_ARRAY(call, uint64_t, (size_t) MAX_SPELLS * source->n_states);
+
+		for (size_t row = 0; row < request->collector->n_rows && job_poll_at(&call->job, row);
+			 row++)
+		{
+			uint32_t time = codes_get(&times->codes, row), code = codes_get(source->codes, row);
+			uint64_t weight = weight_of_row(request->weights, row);
+
+			if (time != NULL_CODE && code != NULL_CODE && weight > 0)
+				in_spells[spell_of_cell[time - 1] * source->n_states + source->states[code]] +=
+					weight;
+		}
+		dataset_judge_drift(dataset, c, in_spells);
+		arena_free(call->arena, in_spells);
+	}
+}
+
+void
+dataset_finish(Call *call, Dataset *dataset)
+{
+	Table *table = &dataset->table;
+	const double **measurements = CALL_ARRAY(call, const double *, table->n_columns);
+
+	for (int c = 0; c < table->n_columns; c++)
+		if ((measurements[c] = dataset->of_column[c]->measurements) != NULL)
+			table->measurements = measurements;
 	call_add_phase(call, "encode", "cpu", call_unclaimed_seconds(call),
-				   "%d columns, %zu distinct rows of %d words", dataset->table.n_columns,
-				   dataset->table.n_rows, dataset->table.n_words);
-	return dataset;
+				   "%d columns, %zu distinct rows of %d words", table->n_columns, table->n_rows,
+				   table->n_words);
 }
 
 Dataset *
-dataset_read(Call *call, const Layout *layout, bool ordered)
+dataset_from_collector(Call *call, const Collector *collector, bool ordered)
 {
-	Collector *collector = source_read(call, layout);
+	Dataset *dataset = dataset_screen(call, collector);
+	StateRequest request = {collector, collector->weights, false, ordered};
 
-	Dataset *dataset = dataset_from_collector(call, collector, ordered);
+	leave_out_incomplete_rows(call, dataset, &request);
+	settle_states(call, &request, dataset);
+	if (dataset->clock)
+		watch_drift(call, &request, dataset);
 
-	for (int f = 0; f < layout->n_fields; f++)
-		codes_clear(collector->arena, &collector->columns[f].codes);
-	arena_free(collector->arena, collector->weights);
+	int n_columns = dataset->table.n_columns;
+	ColumnSource *sources = CALL_ARRAY(call, ColumnSource, n_columns);
+
+	for (int c = 0; c < n_columns; c++)
+		sources[c] = dataset->of_column[c]->source;
+	table_pack(call->arena, &(TableSource){n_columns, sources, collector->n_rows, request.weights},
+			   &dataset->table);
+	if (request.rows_left_out)
+		arena_free(call->arena, unconstify(uint64_t *, request.weights));
+	dataset_finish(call, dataset);
 	return dataset;
 }
 

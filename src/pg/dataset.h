@@ -15,6 +15,7 @@ typedef struct Dataset
 	 */
 	Table table;
 	Variable **of_column;
+	const Variable *clock; /* if drift is watched; its bins are the spells */
 
 	uint64_t undecided_weight;
 	uint64_t incomplete_weight;
@@ -23,8 +24,15 @@ typedef struct Dataset
 /* Leaves the collector as it is. `ordered` sorts each column's states, for showing them. */
 extern Dataset *dataset_from_collector(Call *call, const Collector *collector, bool ordered);
 
-/* Reads the layout's source. */
-extern Dataset *dataset_read(Call *call, const Layout *layout, bool ordered);
+/* The same in steps, for a survey. Its table is filled by a second pass, before the last two. */
+extern Dataset *dataset_screen(Call *call, const Collector *collector);
+extern void dataset_assign_states(Call *call, const Collector *survey, bool ordered,
+								  Dataset *dataset);
+extern void dataset_judge_drift(Dataset *dataset, int column, const uint64_t *in_spells);
+extern void dataset_finish(Call *call, Dataset *dataset);
+
+/* Per field, whether a NULL in it leaves a row out; NULL if no row is left out. */
+extern const bool *dataset_must_be_filled(const Dataset *dataset, const Collector *collector);
 
 /* Says how many rows were left out, and why; NULL if none were. */
 extern char *note_rows_left_out(uint64_t undecided_weight, uint64_t incomplete_weight);

@@ -17,6 +17,7 @@ dataset_neighbourhoods(Call *call, const Dataset *dataset)
 {
 	Neighbourhoods *neighbourhoods = CALL_ARRAY(call, Neighbourhoods, 1);
 
+	call_enter(call, progress_in(STAGE_MATCH));
 	neighbourhoods_open(call->arena, &dataset->table, dataset->layout->options.nulls == NULLS_ANY,
 						neighbourhoods);
 	call_check(call);
@@ -43,6 +44,7 @@ dataset_core(Call *call, const Dataset *dataset, bool detailed)
 	Backend *backend = backend_open(call, &dataset->table);
 	Core core;
 
+	call_enter(call, progress_in(STAGE_CORE));
 	find_core(call->arena, backend, &request, &core);
 	call_check(call);
 	call_add_phase(call, "core", options->definition == DISCERNIBILITY ? backend->name : "cpu",

@@ -20,12 +20,6 @@ typedef struct NodeValues
 } NodeValues;
 
 static bool
-is_ordered(const ValueType *type)
-{
-	return type->class == CLASS_NUMBER || type->class == CLASS_TIME;
-}
-
-static bool
 parse_number(const ValueType *type, const char *text, double *number)
 {
 	char *end;

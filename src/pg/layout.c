@@ -10,6 +10,7 @@
 #include "utils/numeric.h"
 
 #include "pg/keys.h"
+#include "table/table.h"
 
 #define CUTS_EXAMPLE "{\"wear\": [100, 200], \"torque\": 8}"
 
@@ -86,7 +87,7 @@ layout_keep(const Layout *layout, const char *name, const char *argument)
 void
 require_cuttable(const Field *field, const char *argument)
 {
-	if (field->type.class != CLASS_NUMBER && field->type.class != CLASS_TIME)
+	if (!is_ordered(&field->type))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("column \"%s\" in %s has type %s", field->name, argument,
 					   format_type_be(field->type.oid)),
@@ -174,8 +175,11 @@ describe_field(TupleDesc row_type, int attribute, Origin origin, Field *field)
 	Form_pg_attribute column = TupleDescAttr(row_type, attribute);
 
 	CHECK_FOR_INTERRUPTS();
-	*field = (Field){.name = pstrdup(NameStr(column->attname)), .attribute = attribute};
-	value_type_open(column->atttypid, column->attcollation, &field->type);
+	*field = (Field){.name = pstrdup(NameStr(column->attname)),
+					 .attribute = attribute,
+					 .typmod = column->atttypmod};
+	value_type_open(getBaseTypeAndTypmod(column->atttypid, &field->typmod), column->attcollation,
+					&field->type);
 	field->declared_identifier = field->type.oid == UUIDOID ||
 								 pg_strcasecmp(field->name, "id") == 0 ||
 								 is_declared_identifier(origin.relation, origin.number);
@@ -195,6 +199,20 @@ describe_weight(Layout *layout)
 				errmsg("weight column \"%s\" has type %s", weight->name,
 					   format_type_be(weight->type.oid)),
 				errhint("A weight is a whole number from 0 up."));
+}
+
+uint64_t
+read_weight(const Field *field, Datum value, bool is_null)
+{
+	double weight = is_null ? NAN : value_number(&field->type, value);
+
+	if (!(weight >= 0) || weight != floor(weight) || isinf(weight))
+		ereport(ERROR,
+				errcode(is_null ? ERRCODE_NULL_VALUE_NOT_ALLOWED : ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("weight column \"%s\" contains %s", field->name,
+					   is_null ? "a null" : value_label(&field->type, value)),
+				errhint("A weight is a whole number from 0 up."));
+	return (uint64_t) fmin(weight, MAX_TOTAL_WEIGHT + 1);
 }
 
 static bool *

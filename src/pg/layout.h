@@ -17,6 +17,7 @@ typedef struct Field
 	char *name;
 	int attribute; /* its place in the rows that arrive, from 0 */
 	ValueType type;
+	int32 typmod;
 	bool declared_identifier;
 	bool kept; /* asked for by name, so never skipped */
 
@@ -69,6 +70,33 @@ extern double parse_cut_point(const Field *field, const JsonbValue *json, const 
 
 /* Sorts the points. With none, the field has one bin. */
 extern void field_set_cuts(Field *field, double *points, int count);
+
+/* Raises an error unless it is a whole number from 0 up. */
+extern uint64_t read_weight(const Field *field, Datum value, bool is_null);
+
+static inline uint64_t
+row_weight(const Layout *layout, const Datum *values, const bool *nulls)
+{
+	const Field *field = layout->weight;
+
+	return field ? read_weight(field, values[field->attribute], nulls[field->attribute]) : 1;
+}
+
+static inline bool
+lacks_decision(const Layout *layout, const bool *nulls)
+{
+	return layout->decision && nulls[layout->decision->attribute];
+}
+
+/* `must_be_filled` has a flag per field, or is NULL. */
+static inline bool
+is_incomplete(const Layout *layout, const bool *must_be_filled, const bool *nulls)
+{
+	for (int f = 0; must_be_filled && f < layout->n_fields; f++)
+		if (must_be_filled[f] && nulls[layout->fields[f].attribute])
+			return true;
+	return false;
+}
 
 static inline bool
 field_is_cut(const Field *field)

@@ -6,13 +6,12 @@
 
 #include "access/htup_details.h"
 #include "libpq/pqformat.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "pg/aggregate.h"
 #include "pg/notice.h"
-#include "pg/settings.h"
 #include "pg/transfer.h"
 
 enum
@@ -113,35 +112,6 @@ find_setup(FunctionCallInfo fcinfo, const Signature *signature)
 	return setup;
 }
 
-static void *
-reallocate(void *context, void *block, size_t size)
-{
-	if (size > 0)
-		return block ? repalloc_huge(block, size) : MemoryContextAllocHuge(context, size);
-	pfree(block);
-	return NULL;
-}
-
-/* A state has no threads and no memory of its own, so an error may simply jump. */
-static bool
-check_for_interrupts(void *host)
-{
-	CHECK_FOR_INTERRUPTS();
-	return false;
-}
-
-static MemoryContext
-aggregate_context(FunctionCallInfo fcinfo)
-{
-	MemoryContext context;
-
-	if (!AggCheckCallContext(fcinfo, &context))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("this function is a part of the aggregate rough_core"),
-				errhint("Call rough_core instead."));
-	return context;
-}
-
 /* The group's state, which is made if this is its first row. */
 static State *
 state_for(FunctionCallInfo fcinfo, const Signature *signature)
@@ -162,10 +132,7 @@ state_for(FunctionCallInfo fcinfo, const Signature *signature)
 	State *state = MemoryContextAlloc(context, sizeof(State));
 
 	state->setup = find_setup(fcinfo, signature);
-	job_begin(&state->job, settings_max_memory());
-	state->job.host = context;
-	state->job.reallocate = reallocate;
-	state->job.interrupted = check_for_interrupts;
+	aggregate_job_begin(context, &state->job);
 	collector_open(arena_open(&state->job), state->setup->layout, NULL, &state->collector);
 	return state;
 }
@@ -177,13 +144,6 @@ optional_bytes(FunctionCallInfo fcinfo, int number)
 		number < PG_NARGS() && !PG_ARGISNULL(number) ? PG_GETARG_VARLENA_PP(number) : NULL;
 
 	return value ? (Bytes){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)} : (Bytes){NULL, 0};
-}
-
-static Datum
-unchanged_state(FunctionCallInfo fcinfo)
-{
-	fcinfo->isnull = PG_ARGISNULL(0);
-	return PG_GETARG_DATUM(0);
 }
 
 SQL_FUNCTION(rough_core_add);

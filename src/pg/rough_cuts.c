@@ -11,6 +11,7 @@
 #include "utils/json.h"
 #include "utils/memutils.h"
 
+#include "pg/reading.h"
 #include "pg/source.h"
 
 CutMethod
@@ -20,16 +21,20 @@ cut_method_argument(FunctionCallInfo fcinfo, int number, const char *name)
 						   (const char *const[]){"discernibility", "entropy", NULL});
 }
 
+static bool
+may_be_measurement(const Layout *layout, const Field *field)
+{
+	return layout->options.discretize && field->type.class == CLASS_NUMBER &&
+		   !field_is_cut(field) && field != layout->decision;
+}
+
 /* A few whole numbers are codes. */
 static bool
 is_measurement(const Layout *layout, const Variable *variable)
 {
-	const Field *field = variable->field;
-
-	return layout->options.discretize && field->type.class == CLASS_NUMBER &&
-		   !field_is_cut(field) &&
+	return may_be_measurement(layout, variable->field) &&
 		   (variable->n_distinct > MAX_DISCRETE_VALUES ||
-			measure_values(field, &variable->collected->values).has_fractions);
+			measure_values(variable->field, &variable->collected->values).has_fractions);
 }
 
 static const double *
@@ -90,7 +95,14 @@ set_cuts(Field *field, const Measurement *measurement)
 Dataset *
 read_with_cuts(Call *call, const Layout *layout, CutMethod method)
 {
-	const Collector *collector = source_read(call, layout);
+	bool may_cut = false;
+
+	for (int f = 0; f < layout->n_fields; f++)
+		may_cut |= may_be_measurement(layout, &layout->fields[f]);
+	if (!may_cut)
+		return dataset_read(call, layout, true);
+
+	const Collector *collector = collect_rows(call, layout);
 	Arena lasting = call->arena, scratch = arena_open(&call->job);
 
 	/* The table with exact values is needed only until the cuts are known. */
@@ -103,6 +115,7 @@ read_with_cuts(Call *call, const Layout *layout, CutMethod method)
 	for (int a = 0; a < n_attributes; a++)
 		if (is_measurement(layout, exact->of_column[a]))
 			measurements[a].numbers = numbers_of_states(call, scratch, exact->of_column[a]);
+	call_enter(call, progress_in(STAGE_CUT));
 	find_cuts(scratch, &exact->table, method, MAX_BINS - 1, measurements);
 	call_check(call);
 

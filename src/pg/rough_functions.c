@@ -6,6 +6,7 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 
+#include "pg/reading.h"
 #include "pg/result.h"
 #include "pg/source.h"
 

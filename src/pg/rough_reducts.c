@@ -2,6 +2,7 @@
 #include "pg/decision_table.h"
 
 #include "base/sets.h"
+#include "pg/reading.h"
 #include "pg/result.h"
 #include "pg/source.h"
 #include "rough/reducts.h"
@@ -46,6 +47,7 @@ rough_reducts(PG_FUNCTION_ARGS)
 	const char *note = dataset_note(dataset, false);
 	Reducts reducts = {0};
 
+	call_enter(call, progress_in(STAGE_SEARCH));
 	if (dataset->table.n_rows > 0)
 		find_reducts(call->arena, &dataset->table, &request, &reducts);
 	call_check(call);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "pg/reading.h"
 #include "pg/result.h"
 #include "pg/source.h"
 
@@ -150,15 +151,17 @@ rough_regions(PG_FUNCTION_ARGS)
 
 	layout->key = choose_key(layout, key_name);
 
-	const Collector *collector = source_read(call, layout);
+	const Collector *collector = collect_rows(call, layout);
 	const Dataset *dataset = dataset_from_collector(call, collector, true);
 	const Neighbourhoods *neighbourhoods = dataset_neighbourhoods(call, dataset);
 	const char *note = dataset_note(dataset, false);
 	uint64_t *words = CALL_ARRAY(call, uint64_t, dataset->table.n_words);
 	int level = labels_begin();
 
+	call_enter(call, progress_of(STAGE_RESULT, (double) collector->n_rows));
 	for (size_t row = 0, packed = 0; row < collector->n_rows && job_poll(&call->job); row++)
 	{
+		call->job.progress.done++;
 		if (!find_packed_row(dataset, row, words, &packed))
 			continue;
 

@@ -189,13 +189,15 @@ rough_rules(PG_FUNCTION_ARGS)
 
 	const Dataset *dataset = read_with_cuts(call, source_open(&options), method);
 	uint32_t *n_bins = CALL_ARRAY(call, uint32_t, dataset->table.n_columns);
+	const Neighbourhoods *neighbourhoods = dataset_neighbourhoods(call, dataset);
 	const char *note = dataset_note(dataset, false);
 	Rules rules;
 
 	for (int c = 0; c < dataset->table.n_columns; c++)
 		n_bins[c] = count_ranges(dataset->of_column[c]);
-	find_rules(call->arena, dataset_neighbourhoods(call, dataset),
-			   &(RuleRequest){n_bins, min_support, min_confidence}, &rules);
+	call_enter(call, progress_in(STAGE_SEARCH));
+	find_rules(call->arena, neighbourhoods, &(RuleRequest){n_bins, min_support, min_confidence},
+			   &rules);
 	call_check(call);
 	call_add_phase(call, "search", "cpu", call_unclaimed_seconds(call), "%zu rules", rules.count);
 

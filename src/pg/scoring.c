@@ -5,6 +5,7 @@
 
 #include "bayes/gaussian.h"
 #include "pg/backends.h"
+#include "pg/reading.h"
 #include "pg/series.h"
 
 static const char *const score_names[] = {"bic", "aic",  "loglik", "k2", "bdeu",

@@ -13,6 +13,11 @@
 #include "varatt.h"
 #endif
 
+/* Its name before PostgreSQL 16. */
+#if PG_VERSION_NUM < 160000
+#define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
+#endif
+
 /* PostgreSQL 18 dropped it for _Noreturn. */
 #ifndef pg_attribute_noreturn
 #define pg_attribute_noreturn() __attribute__((noreturn))

@@ -11,13 +11,10 @@
 #include "utils/plancache.h"
 #include "utils/rel.h"
 
-/* A sketch must show this much to confirm an identifier; it is 2.5 standard errors above 99%. */
-#define SURELY_DISTINCT_SHARE 0.995
-
 typedef struct Receiver
 {
 	DestReceiver methods;
-	const Layout *layout;
+	const Layout *layout; /* NULL for a query of our own */
 	RowFunction take_row;
 	void *context;
 	MemoryContext row_context;
@@ -143,6 +140,10 @@ static void
 start_receiving(DestReceiver *methods, int operation, TupleDesc row_type)
 {
 	const Layout *layout = ((Receiver *) methods)->layout;
+
+	if (!layout)
+		return;
+
 	bool unchanged = !layout->weight || has_field(row_type, layout->weight);
 
 	for (int f = 0; f < layout->n_fields; f++)
@@ -162,17 +163,20 @@ receive_row(TupleTableSlot *slot, DestReceiver *methods)
 	MemoryContext outer = MemoryContextSwitchTo(receiver->row_context);
 
 	/* See series.c. */
-	if (receiver->layout->options.lags > 0 && DatumGetBool(slot->tts_values[slot->tts_nvalid - 1]))
+	if (receiver->layout && receiver->layout->options.lags > 0 &&
+		DatumGetBool(slot->tts_values[slot->tts_nvalid - 1]))
 		ereport(
 			ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
 			errmsg("two rows of one series have the same \"%s\"",
 				   (char *) linitial(receiver->layout->options.order_by)),
 			errhint(
 				"If the table has several series, name the column that tells them apart in partition_by."));
-	receiver->take_row(receiver->context, slot->tts_values, slot->tts_isnull);
+
+	bool wants_more = receiver->take_row(receiver->context, slot->tts_values, slot->tts_isnull);
+
 	MemoryContextSwitchTo(outer);
 	MemoryContextReset(receiver->row_context);
-	return true;
+	return wants_more;
 }
 
 static void
@@ -180,8 +184,9 @@ do_nothing(DestReceiver *methods)
 {
 }
 
-void
-source_scan(const Layout *layout, RowFunction take_row, void *context)
+static void
+run(const char *query, ParamListInfo parameters, const Layout *layout, RowFunction take_row,
+	void *context)
 {
 	Receiver receiver = {
 		{receive_row, start_receiving, do_nothing, do_nothing, DestNone},
@@ -189,7 +194,7 @@ source_scan(const Layout *layout, RowFunction take_row, void *context)
 		take_row,
 		context,
 		AllocSetContextCreate(CurrentMemoryContext, "fpgaml row", ALLOCSET_DEFAULT_SIZES)};
-	SPIExecuteOptions how = {.read_only = true, .dest = &receiver.methods};
+	SPIExecuteOptions how = {.params = parameters, .read_only = true, .dest = &receiver.methods};
 	bool was_read_only = XactReadOnly;
 
 	/*
@@ -198,56 +203,19 @@ source_scan(const Layout *layout, RowFunction take_row, void *context)
 	 */
 	XactReadOnly = true;
 	SPI_connect();
-	SPI_execute_extended(layout->options.query, &how);
+	SPI_execute_extended(query, &how);
 	SPI_finish();
 	XactReadOnly = was_read_only;
 }
 
-static void
-collect_row(void *collector, const Datum *values, const bool *nulls)
+void
+source_scan(const Layout *layout, RowFunction take_row, void *context)
 {
-	collector_add_row(collector, values, nulls);
+	run(layout->options.query, NULL, layout, take_row, context);
 }
 
-/* Withdraws each presumption of an identifier that the later rows did not bear out. */
-static bool
-presumptions_hold(const Collector *collector, bool *may_presume)
+void
+source_run(const char *query, ParamListInfo parameters, RowFunction take_row, void *context)
 {
-	bool all_hold = true;
-
-	for (int f = 0; f < collector->layout->n_fields; f++)
-	{
-		const Collected *column = &collector->columns[f];
-		uint64_t n_values = collector->n_rows - column->n_nulls;
-
-		if (column->storage != STORE_SKETCH)
-			continue;
-
-		double n_distinct = sketch_count(column->sketch);
-
-		may_presume[f] =
-			n_distinct >= SURELY_DISTINCT_SHARE * (double) n_values &&
-			is_identifier(&collector->layout->fields[f], n_distinct, n_values, column->extent);
-		all_hold &= may_presume[f];
-	}
-	return all_hold;
-}
-
-Collector *
-source_read(Call *call, const Layout *layout)
-{
-	Collector *collector = palloc(sizeof(Collector));
-	bool *may_presume = memset(palloc(layout->n_fields), true, layout->n_fields);
-
-	for (;;)
-	{
-		collector_open(arena_open(&call->job), layout, may_presume, collector);
-		source_scan(layout, collect_row, collector);
-		if (presumptions_hold(collector, may_presume))
-			break;
-		arena_close(collector->arena);
-	}
-	call_add_phase(call, "read", "cpu", call_unclaimed_seconds(call), "%zu rows of %d columns",
-				   collector->n_rows, layout->n_fields);
-	return collector;
+	run(query, parameters, NULL, take_row, context);
 }

@@ -23,13 +23,14 @@ count_codes(const Collected *collected)
 		   1;
 }
 
-/* Each code's weight in the rows used or, if that is not `needed`, just whether it has any. */
-static uint64_t *
+uint64_t *
 weigh_codes(Call *call, const StateRequest *request, const Collected *collected, bool needed)
 {
 	uint64_t *weights = CALL_ARRAY(call, uint64_t, count_codes(collected));
 
-	if (needed || request->rows_left_out)
+	if (request->collector->is_survey)
+		memcpy(weights, collected->tallies, count_codes(collected) * sizeof(uint64_t));
+	else if (needed || request->rows_left_out)
 		for (size_t row = 0; row < request->collector->n_rows && job_poll_at(&call->job, row);
 			 row++)
 			weights[codes_get(&collected->codes, row)] +=
@@ -212,7 +213,6 @@ assign_states(Call *call, const StateRequest *request, Variable *variable)
 	const Layout *layout = request->collector->layout;
 	const Collected *collected = variable->collected;
 	const Field *field = variable->field;
-	bool is_ordered = field->type.class == CLASS_NUMBER || field->type.class == CLASS_TIME;
 	bool simplifies = layout->options.purpose == FOR_NETWORK && layout->options.discretize;
 	bool must_bin = field_is_cut(field) || collected->storage == STORE_CELLS;
 	uint64_t *weights =
@@ -230,8 +230,9 @@ assign_states(Call *call, const StateRequest *request, Variable *variable)
 		assign_values(call, request, variable, weights + 1, count, false, states + 1);
 		measure_states(call, variable, count);
 	}
-	if (must_bin || (is_measurement ? !variable->measurements
-									: simplifies && is_ordered && count > MAX_DISCRETE_VALUES))
+	if (must_bin ||
+		(is_measurement ? !variable->measurements
+						: simplifies && is_ordered(&field->type) && count > MAX_DISCRETE_VALUES))
 	{
 		/* Equal values' weights were moved to one of them, and must not count twice. */
 		for (uint32_t entry = 0; !must_bin && entry < collected->values.count; entry++)

@@ -40,6 +40,10 @@ typedef struct StateRequest
 	bool ordered; /* number the states in the type's order */
 } StateRequest;
 
+/* Each code's weight in the rows used or, if that is not `needed`, maybe just whether it has any.
+ */
+extern uint64_t *weigh_codes(Call *call, const StateRequest *request, const Collected *collected,
+							 bool needed);
 extern void assign_states(Call *call, const StateRequest *request, Variable *variable);
 
 /* NULL for the state of NULL. Call it between labels_begin() and labels_end(). */

@@ -4,56 +4,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "pg/call.h"
-
-#define COPY_STEP ((size_t) 4 << 20)
-
-/* Room for the headers of the tuple that carries the message. */
-#define MAX_MESSAGE_BYTES (MaxAllocSize - (1 << 20))
-
-static void
-write_bytes(StringInfo message, const void *data, size_t length)
-{
-	if (length > MAX_MESSAGE_BYTES - Min((size_t) message->len, MAX_MESSAGE_BYTES))
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("a parallel worker's share of rough_core's rows exceeds 1 GB"),
-				errhint("Set max_parallel_workers_per_gather to 0, or use rough_summary()."));
-	for (size_t at = 0; at < length; at += COPY_STEP)
-	{
-		CHECK_FOR_INTERRUPTS();
-		pq_sendbytes(message, (const char *) data + at, (int) Min(COPY_STEP, length - at));
-	}
-}
-
-static void
-write_number(StringInfo message, uint64_t number)
-{
-	write_bytes(message, &number, sizeof(number));
-}
-
-static uint64_t
-read_number(StringInfo message)
-{
-	uint64_t number;
-
-	pq_copymsgbytes(message, (char *) &number, sizeof(number));
-	return number;
-}
-
-/* Arrays start on a word, so that they can be read where they lie. */
-static void
-write_array(StringInfo message, const void *data, size_t length)
-{
-	write_bytes(message, "\0\0\0\0\0\0\0", -(size_t) message->len % sizeof(uint64_t));
-	write_bytes(message, data, length);
-}
-
-static const void *
-read_array(StringInfo message, size_t length)
-{
-	pq_getmsgbytes(message, (int) (-(size_t) message->cursor % sizeof(uint64_t)));
-	return pq_getmsgbytes(message, (int) length);
-}
+#include "pg/message.h"
 
 void
 collector_write(const Collector *collector, StringInfo message)
@@ -106,7 +57,7 @@ absorb_values(Collector *collector, int f, size_t n_rows, StringInfo message)
 
 	Codes theirs = {.width_log2 = (int) read_number(message)};
 
-	theirs.data = unconstify(void *, read_array(message, n_rows << theirs.width_log2));
+	theirs.data = unconstify(void *, read_array(message, n_rows, BIT(theirs.width_log2)));
 	if (wanted)
 		codes_translate(collector->arena.job, &column->codes, collector->n_rows, &theirs, n_rows,
 						codes);
@@ -122,7 +73,7 @@ collector_absorb(Collector *collector, StringInfo message)
 	collector_reserve(collector, n_rows, read_number(message));
 	collector->undecided_weight += read_number(message);
 
-	const void *weights = read_array(message, weight_bytes);
+	const void *weights = read_array(message, weight_bytes, 1);
 
 	if (weight_bytes > 0)
 		memcpy(collector->weights + collector->n_rows, weights, weight_bytes);

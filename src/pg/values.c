@@ -133,6 +133,17 @@ value_bytes(const ValueType *type, Datum value)
 	return bytes;
 }
 
+uint32_t
+add_value_key(Arena arena, const ValueType *type, Dictionary *values, Bytes key)
+{
+	uint64_t word;
+
+	if (!type->by_value)
+		return dictionary_add_bytes(arena, values, key);
+	memcpy(&word, key.data, sizeof(word));
+	return dictionary_add_word(arena, values, word);
+}
+
 Bytes
 entry_bytes(const ValueType *type, const Dictionary *dictionary, uint32_t entry)
 {
@@ -247,6 +258,12 @@ labels_end(int level)
 }
 
 char *
+value_text(const ValueType *type, Datum value)
+{
+	return OutputFunctionCall(unconstify(FmgrInfo *, &type->output), value);
+}
+
+char *
 value_label(const ValueType *type, Datum value)
 {
 	if (type->oid == BOOLOID)
@@ -254,7 +271,7 @@ value_label(const ValueType *type, Datum value)
 	if (type->oid == MONEYOID)
 		return DatumGetCString(
 			DirectFunctionCall1(numeric_out, DirectFunctionCall1(cash_numeric, value)));
-	return OutputFunctionCall(unconstify(FmgrInfo *, &type->output), value);
+	return value_text(type, value);
 }
 
 char *

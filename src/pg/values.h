@@ -48,6 +48,17 @@ value_word(const ValueType *type, Datum value)
 /* The key for any other. It may be a copy in the current memory context. */
 extern Bytes value_bytes(const ValueType *type, Datum value);
 
+/* The key either way, with `word` to hold it if need be. */
+static inline Bytes
+value_key(const ValueType *type, Datum value, uint64_t *word)
+{
+	*word = type->by_value ? value_word(type, value) : 0;
+	return type->by_value ? (Bytes){(const char *) word, sizeof(*word)} : value_bytes(type, value);
+}
+
+/* The key's entry, which is added if new, or NO_ENTRY if the job fails. */
+extern uint32_t add_value_key(Arena arena, const ValueType *type, Dictionary *values, Bytes key);
+
 /* The key of an entry, either way. */
 extern Bytes entry_bytes(const ValueType *type, const Dictionary *dictionary, uint32_t entry);
 
@@ -77,7 +88,13 @@ is_integer_type(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
-/* For CLASS_NUMBER and CLASS_TIME. */
+static inline bool
+is_ordered(const ValueType *type)
+{
+	return type->class == CLASS_NUMBER || type->class == CLASS_TIME;
+}
+
+/* For ordered types. */
 extern double value_number(const ValueType *type, Datum value);
 extern bool value_is_integer(const ValueType *type, Datum value);
 extern double interval_seconds(const Interval *interval);
@@ -85,6 +102,7 @@ extern double interval_seconds(const Interval *interval);
 /* Labels are made between these two calls, so that no setting changes them. */
 extern int labels_begin(void);
 extern void labels_end(int level);
+extern char *value_text(const ValueType *type, Datum value); /* which parse_value() reads */
 extern char *value_label(const ValueType *type, Datum value);
 extern char *number_label(const ValueType *type, double number);
 

@@ -440,6 +440,7 @@ search_layers(const Patterns *patterns, int64_t tolerance, double max_work, Incu
 					 .values = arena_open(job),
 					 .next_values = arena_open(job),
 					 .chunks = arena_open(job)};
+	Progress before = job->progress;
 
 	*outcome = (LayerOutcome){false, component_ceiling(component), 0};
 	for (int number = 0; !outcome->proved; number++)
@@ -457,6 +458,7 @@ search_layers(const Patterns *patterns, int64_t tolerance, double max_work, Incu
 		if (!job_ok(job))
 			break;
 		outcome->bound = LESSER(outcome->bound, GREATER(highest, layers.threshold));
+		progress_add_work(&job->progress, (double) layers.work - outcome->work);
 		outcome->work = (double) layers.work;
 		if (layers.n_blocks == 0 || number == count_bits(layers.all_high))
 		{
@@ -466,6 +468,7 @@ search_layers(const Patterns *patterns, int64_t tolerance, double max_work, Incu
 	}
 
 	/* How far a dropped layer got depends on the threads, so that is not what is charged. */
+	job->progress = before;
 	outcome->proved &= job_ok(job);
 	if (!outcome->proved)
 		outcome->work = LESSER(max_work, 2 * outcome->work + 1e6);

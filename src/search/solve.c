@@ -31,7 +31,7 @@
 
 static const PatternSize stages[] = {{8, 1}, {TRIVIAL_SIZE, 2}, {17, 2}, {20, 2}, {22, 4}, {24, 4}};
 
-#define N_STAGES (sizeof(stages) / sizeof(stages[0]))
+#define N_TRIES (sizeof(stages) / sizeof(stages[0]))
 
 typedef struct Part
 {
@@ -61,15 +61,49 @@ work_left(const Solver *solver)
 }
 
 static void
+show_scores(const Solver *solver)
+{
+	const SolveRequest *request = solver->request;
+	Progress *progress = &solver->arena.job->progress;
+	int64_t gain = 0, gap = 0;
+
+	for (const Part *part = solver->parts; part < solver->parts + solver->n_parts; part++)
+	{
+		gain += part->incumbent.gain;
+		gap += part->proved ? 0 : part->bound - part->incumbent.gain;
+	}
+	progress->best_score =
+		fmax(progress->best_score, request->base_score + (double) gain * request->score_per_gain);
+	progress->gap = request->is_complete ? (double) gap * request->score_per_gain : NAN;
+}
+
+static void
+charge(Solver *solver, double work)
+{
+	solver->solution->work += work;
+	progress_add_work(&solver->arena.job->progress, work);
+}
+
+static void
+take_outcome(Solver *solver, Part *part, const LayerOutcome *outcome)
+{
+	charge(solver, outcome->work);
+	part->bound = LESSER(part->bound, outcome->bound);
+	part->proved = outcome->proved;
+	show_scores(solver);
+}
+
+static void
 search_orders(Solver *solver, Part *part, double patience, double max_work)
 {
 	if (!part->search)
 		part->search = order_search_open(solver->arena, &part->component, &part->incumbent);
 	if (part->search)
-		solver->solution->work +=
-			order_search_run(part->search, (size_t) (patience * part->component.n_variables),
-							 max_work, &part->incumbent);
+		charge(solver,
+			   order_search_run(part->search, (size_t) (patience * part->component.n_variables),
+								max_work, &part->incumbent));
 	part->proved |= part->incumbent.gain + part->tolerance >= part->bound;
+	show_scores(solver);
 }
 
 static void
@@ -79,13 +113,11 @@ try_layers(Solver *solver, Part *part, PatternSize size, double max_work)
 	Patterns patterns;
 	LayerOutcome outcome;
 
-	solver->solution->work += patterns_work(&part->component, size);
+	charge(solver, patterns_work(&part->component, size));
 	if (patterns_open(scratch, &part->component, size, &patterns))
 	{
 		search_layers(&patterns, part->tolerance, max_work, &part->incumbent, &outcome);
-		solver->solution->work += outcome.work;
-		part->bound = LESSER(part->bound, outcome.bound);
-		part->proved = outcome.proved;
+		take_outcome(solver, part, &outcome);
 	}
 	arena_close(scratch);
 }
@@ -103,9 +135,7 @@ try_cuts(Solver *solver, Part *part, double patience, double max_work)
 		return;
 	branch_and_cut(solver->request->worker_program, &part->component, part->tolerance, max_work,
 				   &part->incumbent, &outcome);
-	solver->solution->work += outcome.work;
-	part->bound = LESSER(part->bound, outcome.bound);
-	part->proved = outcome.proved;
+	take_outcome(solver, part, &outcome);
 }
 
 static void
@@ -117,13 +147,13 @@ try_stages(Solver *solver, Part *part)
 	size_t last = 0;
 
 	/* The layers need most of the memory, and the last try most of the work. */
-	while (last + 1 < N_STAGES && stages[last].group_size < component->n_variables &&
+	while (last + 1 < N_TRIES && stages[last].group_size < component->n_variables &&
 		   patterns_bytes(component, stages[last + 1]) < (double) job->memory_limit * 0.55 &&
 		   patterns_work(component, stages[last + 1]) < work_left(solver) / 4)
 		last++;
 	for (size_t stage = LESSER(last, 1); stage <= last && !part->proved && job_ok(job); stage++)
 	{
-		double effort = patterns_work(component, stages[LESSER(stage + 1, N_STAGES - 1)]);
+		double effort = patterns_work(component, stages[LESSER(stage + 1, N_TRIES - 1)]);
 
 		if (stages[stage].group_size < component->n_variables)
 			search_orders(solver, part, QUICK_PATIENCE * (double) BIT(2 * stage), effort / 2);
@@ -276,6 +306,7 @@ solve(const SolveRequest *request, Solution *solution)
 	if (request->mode == SOLVE_EXACTLY && solution->largest_component > MAX_SLOTS &&
 		isinf(request->deadline))
 		memory_require(job, INFINITY);
+	show_scores(&solver);
 	job->deadline = request->deadline;
 	search_parts(&solver, by_size);
 	job->deadline = INFINITY;

@@ -21,6 +21,11 @@ typedef struct SolveRequest
 	double deadline;            /* the search stops there; the job's own must be infinite */
 	int64_t tolerance;          /* for the whole network */
 	const char *worker_program; /* for branch and cut; NULL to do without */
+
+	/* For the job's progress: a gain's score, and whether the candidates are all there are. */
+	double base_score;
+	double score_per_gain;
+	bool is_complete;
 } SolveRequest;
 
 typedef struct Solution

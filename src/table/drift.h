@@ -3,21 +3,22 @@
 #define FPGAML_DRIFT_H
 
 #include "table/grid.h"
-#include "table/table.h"
 
-/* Time, cut into short spells with about equal numbers of rows. */
-typedef struct Spells
-{
-	const Codes *times; /* cells of a grid */
-	uint32_t *spell_of_code;
-	uint32_t count;
-	size_t n_rows;
-} Spells;
+/* Columns with more are not watched. */
+#define MAX_DRIFT_STATES 256
+#define MAX_SPELLS 256
 
-extern bool spells_open(Arena arena, const Grid *grid, const Codes *times, size_t n_rows,
-						Spells *spells);
+/*
+ * Cuts time into short spells of about equal weight: the bins between these points. `weights` has
+ * each cell's.
+ */
+extern bool spells_choose(Arena arena, const Grid *times, const uint64_t *weights,
+						  CutPoints *spells);
 
-/* Whether knowing the spell halves the chance that two rows differ in the column. */
-extern bool drifts_slowly(Job *job, const Spells *spells, const ColumnSource *column);
+/*
+ * Whether knowing the spell halves the chance that two rows differ in a column. `weights` has each
+ * state's weight, spell by spell.
+ */
+extern bool drifts_slowly(const uint64_t *weights, CutPoints spells, uint32_t n_states);
 
 #endif

@@ -20,17 +20,11 @@ number_sort_key(double number)
 int
 bin_of(CutPoints cuts, double number)
 {
-	int low = 0, high = cuts.count;
+	int low = 0;
 
-	while (low < high)
-	{
-		int middle = (low + high) / 2;
-
-		if (cuts.points[middle] <= number)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	/* The steps do not depend on the number, so no branch is mispredicted. */
+	for (int count = cuts.count; count > 0; count /= 2)
+		low += (cuts.points[low + (count - 1) / 2] <= number) * ((count + 1) / 2);
 	return low;
 }
 
@@ -77,13 +71,13 @@ regrid(Arena arena, const Grid *grid, Grid *coarse, uint32_t *new_cells)
 }
 
 bool
-grid_coarsen(Arena arena, Grid *grid, uint32_t *codes, size_t n_codes)
+grid_coarsen(Arena arena, Grid *grid, int least_bits, uint32_t *codes, size_t n_codes)
 {
-	if (!grid_is_overfull(grid))
+	if (!grid_is_overfull(grid) && grid->dropped_bits >= least_bits)
 		return true;
 
 	uint32_t *new_cells = NEW_ARRAY(arena, uint32_t, grid->cells.count);
-	int low = grid->dropped_bits + 1, high = 63;
+	int low = GREATER(grid->dropped_bits + 1, least_bits), high = 63;
 	Grid coarse = {0};
 
 	if (!new_cells)

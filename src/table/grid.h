@@ -46,10 +46,10 @@ grid_is_overfull(const Grid *grid)
 }
 
 /*
- * Drops as many bits as it takes not to be overfull. `codes` holds
- * n_codes references to cells, each a cell plus 1 or 0 for none, and is updated.
+ * Drops as many bits as it takes not to be overfull, and least_bits in all. `codes` holds n_codes
+ * references to cells, each a cell plus 1 or 0 for none, and is updated.
  */
-extern bool grid_coarsen(Arena arena, Grid *grid, uint32_t *codes, size_t n_codes);
+extern bool grid_coarsen(Arena arena, Grid *grid, int least_bits, uint32_t *codes, size_t n_codes);
 
 /* The cells in rising order, with NaN's last; NULL if the job fails. */
 extern uint32_t *grid_order(Arena arena, const Grid *grid);

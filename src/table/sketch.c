@@ -15,6 +15,13 @@ sketch_add(Sketch *sketch, uint64_t key)
 	*held = GREATER(*held, rank);
 }
 
+void
+sketch_join(Sketch *sketch, const Sketch *other)
+{
+	for (size_t i = 0; i < N_REGISTERS; i++)
+		sketch->ranks[i] = GREATER(sketch->ranks[i], LESSER(other->ranks[i], MAX_RANK));
+}
+
 /* What the empty registers, this share of all, add to the harmonic sum. */
 static double
 empty_register_term(double share)

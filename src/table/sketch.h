@@ -16,6 +16,7 @@ typedef struct Sketch
 } Sketch;
 
 extern void sketch_add(Sketch *sketch, uint64_t key);
+extern void sketch_join(Sketch *sketch, const Sketch *other);
 extern double sketch_count(const Sketch *sketch);
 
 #endif

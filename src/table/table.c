@@ -14,14 +14,13 @@ typedef struct Packing
 	uint64_t *words;
 } Packing;
 
-static int
-lay_out(const TableSource *source, Column *columns)
+void
+table_lay_out(Table *table)
 {
 	int word = 0, free_bits = 64;
 
-	for (int c = 0; c < source->n_columns; c++)
+	for (Column *column = table->columns; column < table->columns + table->n_columns; column++)
 	{
-		const ColumnSource *column = &source->columns[c];
 		int bits = bit_length(GREATER(column->n_states, 2) - 1);
 
 		if (bits > free_bits)
@@ -30,10 +29,9 @@ lay_out(const TableSource *source, Column *columns)
 			free_bits = 64;
 		}
 		free_bits -= bits;
-		columns[c] =
-			(Column){column->n_states, column->null_state, word, free_bits, low_bits(bits)};
+		*column = (Column){column->n_states, column->null_state, word, free_bits, low_bits(bits)};
 	}
-	return word + 1;
+	table->n_words = word + 1;
 }
 
 static void
@@ -165,7 +163,9 @@ table_pack(Arena arena, const TableSource *source, Table *table)
 	table->columns = NEW_ARRAY(arena, Column, source->n_columns);
 	if (!table->columns)
 		return false;
-	table->n_words = lay_out(source, table->columns);
+	for (int c = 0; c < source->n_columns; c++)
+		table->columns[c] = (Column){source->columns[c].n_states, source->columns[c].null_state};
+	table_lay_out(table);
 	table->words = NEW_ARRAY(arena, uint64_t, table->n_words * table->n_rows);
 
 	Packing packing = {source, table->columns, table->words};
@@ -180,6 +180,55 @@ table_pack(Arena arena, const TableSource *source, Table *table)
 	table->words =
 		arena_resize(arena, table->words, table->n_words * table->n_rows, sizeof(uint64_t));
 	return job_ok(job);
+}
+
+bool
+table_of_groups(Arena arena, const Table *shape, Groups *groups, Table *table)
+{
+	if (!groups_settle(groups))
+		return false;
+
+	size_t n_rows = groups->count, n_words = shape->n_words;
+	uint64_t *weights = NEW_UNZEROED(arena, uint64_t, n_rows);
+
+	*table = (Table){shape->n_columns, shape->n_words, NEW_ARRAY(arena, Column, shape->n_columns),
+					 n_rows, NEW_UNZEROED(arena, uint64_t, n_rows * n_words)};
+	if (!job_ok(arena.job))
+		return false;
+	memcpy(table->columns, shape->columns, shape->n_columns * sizeof(Column));
+	for (size_t row = 0; row < n_rows && job_poll_at(arena.job, row); row++)
+	{
+		for (size_t w = 0; w < n_words; w++)
+			table->words[w * n_rows + row] = groups_row(groups, row)[w];
+		weights[row] = groups_row(groups, row)[n_words];
+	}
+	groups_clear(groups);
+	if (!job_ok(arena.job) || !merge_rows(arena, table, weights))
+		return false;
+	arena_free(arena, weights);
+	return true;
+}
+
+bool
+table_has_every_state(Job *job, const Table *table)
+{
+	Arena scratch = arena_open(job);
+	size_t n_missing = 0;
+
+	for (int c = 0; c < table->n_columns && n_missing == 0 && job_poll(job); c++)
+	{
+		bool *seen = NEW_ARRAY(scratch, bool, table->columns[c].n_states);
+
+		n_missing = table->columns[c].n_states;
+		for (size_t row = 0; seen && row < table->n_rows && n_missing > 0 && job_poll_at(job, row);
+			 row++)
+		{
+			n_missing -= !seen[table_state(table, row, c)];
+			seen[table_state(table, row, c)] = true;
+		}
+		arena_close(scratch);
+	}
+	return job_ok(job) && n_missing == 0;
 }
 
 /* Unpacks one column. If it must be complete, its NULL rows lose their weight. */

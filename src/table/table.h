@@ -10,6 +10,7 @@
 #define FPGAML_TABLE_H
 
 #include "table/codes.h"
+#include "table/groups.h"
 
 #define NO_STATE UINT32_MAX
 #define MAX_ROWS UINT64_C(4000000000)
@@ -57,6 +58,13 @@ typedef struct TableSource
 } TableSource;
 
 extern bool table_pack(Arena arena, const TableSource *source, Table *table);
+
+/* Sets n_words and each column's place, from the columns' states. */
+extern void table_lay_out(Table *table);
+
+/* Moves rows, which are laid out as in `shape`, out of the groups. */
+extern bool table_of_groups(Arena arena, const Table *shape, Groups *groups, Table *table);
+extern bool table_has_every_state(Job *job, const Table *table);
 
 /*
  * Some of a table's columns, in the rows where the first n_complete of them are not NULL. Those

@@ -49,7 +49,7 @@ def test_view_and_model_survive_dump_and_restore(server_started, connect):
 
 
 def test_foreign_table(db):
-    db.rows("CREATE EXTENSION postgres_fdw; CREATE SCHEMA remote;"
+    db.rows("CREATE EXTENSION IF NOT EXISTS postgres_fdw; CREATE SCHEMA remote;"
             " CREATE SERVER itself FOREIGN DATA WRAPPER postgres_fdw"
             " OPTIONS (host %s, port '5432', dbname 'tests');"
             " CREATE USER MAPPING FOR postgres SERVER itself;"

@@ -1,0 +1,52 @@
+/* What a job tells those who watch it. Only the thread that began the job writes it. */
+#ifndef FPGAML_PROGRESS_H
+#define FPGAML_PROGRESS_H
+
+#include <math.h>
+
+typedef enum Stage
+{
+	STAGE_NONE,
+	STAGE_READ, /* rows */
+	STAGE_ENCODE,
+	STAGE_SCORE,    /* parent sets */
+	STAGE_SEARCH,   /* nominal milliseconds */
+	STAGE_RESAMPLE, /* replicates */
+	STAGE_CORE,
+	STAGE_MATCH,
+	STAGE_CUT,
+	STAGE_RESULT,
+	N_STAGES
+} Stage;
+
+/* A number that is not known is not finite. */
+typedef struct Progress
+{
+	Stage stage;
+	double done;
+	double total;
+	double best_score;
+	double gap;
+} Progress;
+
+static inline Progress
+progress_of(Stage stage, double total)
+{
+	return (Progress){stage, 0, total, NAN, NAN};
+}
+
+/* For a stage whose work is not counted. */
+static inline Progress
+progress_in(Stage stage)
+{
+	return (Progress){stage, NAN, NAN, NAN, NAN};
+}
+
+static inline void
+progress_add_work(Progress *progress, double nanoseconds)
+{
+	if (progress->stage == STAGE_SEARCH)
+		progress->done += nanoseconds / 1e6;
+}
+
+#endif

@@ -1,0 +1,98 @@
+"""Reading in two passes, serial and parallel, beside reading in one."""
+import re
+
+import psycopg2
+import pytest
+
+import readings
+from readings import how_read
+from support import Session
+from workloads import linked_table
+
+
+@pytest.fixture(scope="module")
+def mixed(server_started):
+    db = Session()
+    db.rows(f"CREATE SCHEMA large; SET search_path = large; {readings.TYPES};"
+            f" CREATE TABLE mixed ({readings.COLUMNS});"
+            f" INSERT INTO mixed {readings.rows(100000)}")
+    db.close()
+    return "large.mixed"
+
+
+def claim_rows(db, table, count):
+    """The planner's estimate chooses the way of reading."""
+    db.rows(f"ALTER TABLE {table} SET (autovacuum_enabled = off); ANALYZE {table};"
+            " UPDATE pg_class SET reltuples = %s WHERE oid = %s::regclass", count, table)
+
+
+def peak_megabytes(db):
+    detail = db.value("SELECT detail FROM fpgaml_last_run() WHERE phase = 'result'")
+    return int(re.search(r"(\d+) kB", detail)[1]) / 1024
+
+
+@pytest.mark.parametrize("call", readings.CALLS)
+def test_all_ways_agree(db, mixed, call):
+    claim_rows(db, mixed, 100000)
+    expected = db.rows(call.format(mixed))
+    assert "passes" not in how_read(db)
+    claim_rows(db, mixed, 1e9)
+    for workers, way in (0, "in two passes$"), (3, "in two passes with up to 3 parallel workers"):
+        db.set(_max_parallel_workers_per_gather=workers, _min_parallel_table_scan_size=0)
+        assert db.rows(call.format(mixed)) == expected
+        assert re.search(way, how_read(db))
+
+
+def test_drift_is_found(db, mixed):
+    claim_rows(db, mixed, 1e9)
+    notes = db.rows(f"SELECT note FROM bn_structure('{mixed}', columns => NULL, max_parents => 1,"
+                    " require => ARRAY[['slower', 'slow']]) WHERE note ~ 'spurious'")
+    assert len(notes) == 1
+
+
+def test_memory_follows_the_distinct_rows(db):
+    """A code per cell would take over 20 MB."""
+    flags = ", ".join(f"hashint4(i % 5000) & {1 << k} > 0 AS f{k}" for k in range(20))
+    query = (f"SELECT i AS id, to_timestamp(i) AS at, sin(i) AS wave, {flags}"
+             " FROM generate_series(1, 1000000) i")
+    db.rows(f"CREATE TABLE flags AS {query}; ANALYZE flags")
+    call = "SELECT * FROM bn_score(query => 'TABLE flags', arcs => ARRAY[['f1', 'wave']])"
+    db.set(threads=1, _max_parallel_workers_per_gather=0)
+    expected = db.rows(call)
+    assert peak_megabytes(db) > 20
+    db.set(max_memory="12MB")
+    assert db.rows(call) == expected
+    assert how_read(db) == "1000000 rows of 23 columns, in two passes"
+    db.rows("DROP TABLE flags")
+
+
+def test_more_columns_than_an_aggregate_takes(db):
+    table = linked_table(db, "wide_twice", 150, 500)
+    call = f"SELECT * FROM bn_local_scores('{table}', max_parents => 1, prune => true)"
+    expected = db.rows(call)
+    claim_rows(db, table, 1e9)
+    assert db.rows(call) == expected
+    assert how_read(db).endswith("in two passes")
+
+
+def test_source_that_changes_between_the_passes(db):
+    query = ("SELECT states FROM bn_columns(query => 'SELECT {} AS a, i %% 2 AS b"
+             " FROM generate_series(1, 300000) i') WHERE column_name = %s")
+    db.set(max_memory="2MB")
+    assert db.value(query.format("random() < 0.5"), "a") == ["false", "true"]
+    with pytest.raises(psycopg2.OperationalError, match="gave other values when read again"):
+        db.rows(query.format("(SELECT random())::text || i %% 2"), "a")
+
+
+def test_pass_refuses_a_damaged_request(db):
+    for request in "NULL", "''", r"'\x0100000000000000ff'":
+        with pytest.raises(psycopg2.OperationalError, match="is not valid"):
+            db.rows(f"SELECT fpgaml_pass({request}, 1)")
+
+
+@pytest.mark.long
+def test_hundred_million_flags_fit_the_default_memory(db):
+    flags = ", ".join(f"h & {1 << k} > 0 AS f{k}" for k in range(20))
+    rows = "SELECT hashint4(generate_series(1, 100000000)) AS h"
+    assert db.value("SELECT n_rows FROM rough_summary(query => %s)",
+                    f"SELECT {flags} FROM ({rows}) s") == 100000000
