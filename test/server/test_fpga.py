@@ -12,7 +12,7 @@ from pathlib import Path
 import psycopg2.errors
 import pytest
 
-from servers import Card, another_server, device_detail, server_with_card
+from servers import Card, another_server, call_script, device_detail, server_with_card
 from support import ROOT, reference, run
 from test_engine import build, check
 from workloads import start, wait_until, workers_of
@@ -21,6 +21,7 @@ PORT = 5435
 SCORES = "SELECT * FROM bn_local_scores('weather', 'k2')"
 CORE = "SELECT rough_core(t) FROM weather t"
 BUILT = ROOT / "build/fpga-small"
+MANUAL = ROOT / "docs/fpga.md"
 
 # Offsets in an xclbin.
 MODE, FIRST_SECTION_SIZE = 332, 488
@@ -238,21 +239,22 @@ def test_switching_between_xclbins(db, card):
         all_on_card(db, CORE)
 
 
-@pytest.mark.parametrize("word", ["bus_error", pytest.param("", marks=pytest.mark.long)])
-def test_auto_tries_hardware_but_never_the_simulated_card(db, card, word):
-    columns = ", ".join(f"hashint8extended(i, {k}) > 0 AS c{k}" for k in range(40))
+def test_auto_tries_hardware_but_never_the_simulated_card(db, card):
+    columns = ", ".join(f"hashint8extended(i, {k}) > 0 AS c{k}" for k in range(28))
     call = ("SELECT * FROM bn_local_scores(score => 'k2', max_parents => 4, prune => true,"
-            f" query => 'SELECT {columns} FROM generate_series(1, 64) i')")
+            f" query => 'SELECT {columns} FROM generate_series(1, 200000) i')")
     db.set(backend="auto", threads=1, simd="scalar")
     expected = db.rows(call)
     assert not (card.folder / "state/runs").exists()
 
+    # The same call does reach a card that passes for hardware. It fails, to cut the race short.
     good = card.xclbin.read_bytes()
-    db.set(xclbin=variant(card, "hardware.xclbin", good[:MODE] + bytes(2) + good[MODE + 2:]))
-    card.behave(word)
+    db.set(xclbin=variant(card, "hardware.xclbin", good[:MODE] + bytes(2) + good[MODE + 2:]),
+           device="0")
+    card.behave("bus_error")
     assert db.rows(call) == expected
-    assert card.runs() and "on 0, 1: XRT cards" in device_detail(db)
-    assert any("went on on the CPU" in notice for notice in db.connection.notices) == bool(word)
+    assert "on 0: XRT card" in device_detail(db)
+    assert "went on on the CPU: the card's memory" in db.connection.notices[-1]
 
 
 def test_only_a_superuser_names_the_xclbin(db):
@@ -332,6 +334,15 @@ def test_without_xilinx_xrt(card, connect):
         assert db.value("SELECT available FROM fpgaml_devices() WHERE backend = 'fpga'") is False
 
 
+def test_debians_own_driver_without_a_card(card, connect):
+    home = card.folder / "debian"
+    home.mkdir()
+    (home / "lib").symlink_to(Path(run("gcc", "-print-file-name=libxrt_core.so.2").strip()).parent)
+    with another_server(PORT + 1, f"XILINX_XRT={home}"):
+        with pytest.raises(psycopg2.Error, match="no card"):
+            connect(**{**card.connection(), "port": PORT + 1}).rows(CORE)
+
+
 def test_xilinx_xrt_without_its_driver(db, card):
     shutil.move(card.folder / "lib", card.folder / "away")
     try:
@@ -404,7 +415,13 @@ def test_cycle_model_is_within_5_percent(card, monkeypatch):
 
 
 def test_manual_has_the_register_map(installed):
-    assert run(BUILT / "describe", "manual") in (ROOT / "docs/fpga.md").read_text(encoding="utf-8")
+    assert run(BUILT / "describe", "manual") in MANUAL.read_text(encoding="utf-8")
+
+
+@pytest.mark.long
+def test_manual_has_what_synthesis_reports():
+    call_script("install_packages", "yosys")
+    assert run("make", "-s", "synth") in MANUAL.read_text(encoding="utf-8")
 
 
 def test_demo_on_the_simulated_card():
