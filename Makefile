@@ -1,6 +1,7 @@
 EXTENSION = fpgaml
 MODULE_big = fpgaml
-DATA = sql/fpgaml--0.1.0.sql
+EXTVERSION = 0.1.0
+DATA = sql/fpgaml--$(EXTVERSION).sql
 include sources.mk
 OBJS = $(ENGINE_SOURCES:.c=.o) $(patsubst %.c,%.o,$(sort $(wildcard src/pg/*.c)))
 WORKER_OBJS = $(WORKER_SOURCES:.c=.o)
@@ -29,16 +30,19 @@ override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 override CFLAGS += -std=gnu11 -O3 -pthread -fvisibility=hidden -ffp-contract=off -MMD -MP \
 	-Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wno-declaration-after-statement
 
+# Hardening only: the server's library path would put its own libraries before a driver's.
+LDFLAGS_WORKER = -Wl,-z,relro,-z,now
+
 all: fpgaml_worker
 
 fpgaml_worker: $(WORKER_OBJS) $(ENGINE_SOURCES:.c=.o)
-	$(CC) $(CFLAGS) $^ -ldl -lm -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS_WORKER) $^ -ldl -lm -o $@
 
 src/worker/opencl.o: $(KERNEL_SOURCES)
 
 install: install-worker
 uninstall: uninstall-worker
-.PHONY: install-worker uninstall-worker
+.PHONY: install-worker uninstall-worker dist
 
 install-worker: fpgaml_worker installdirs
 	$(INSTALL_PROGRAM) $< '$(DESTDIR)$(pkglibdir)'
@@ -50,5 +54,10 @@ uninstall-worker:
 .PHONY: xclbin synth
 xclbin synth:
 	@$(MAKE) --no-print-directory -f kernels/fpga/Makefile $@
+
+# The last commit, as PGXN takes it.
+dist:
+	mkdir -p build
+	git archive --prefix=fpgaml-$(EXTVERSION)/ -o build/fpgaml-$(EXTVERSION).zip HEAD
 
 -include $(wildcard src/*/*.d)

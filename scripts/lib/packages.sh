@@ -2,7 +2,6 @@
 # Installs what is missing, on Debian and Ubuntu. Everything here writes to stderr only.
 
 OLDEST_MAJOR=15
-NEWEST_MAJOR=18
 
 fail() {
 	echo "fpgaml: $*" >&2
