@@ -15,6 +15,9 @@ SHLIB_LINK = -pthread -lm
 # Threaded code is of no use to the server's JIT, and this way no clang is needed.
 override with_llvm = no
 
+# It links to none of the server's libraries.
+override rpath =
+
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
