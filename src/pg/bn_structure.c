@@ -54,7 +54,8 @@ arc_note(const Report *report, Family family, int place)
 		note = join_notes(
 			note, psprintf("may be spurious, as both drift slowly along %s: try order_by with lags",
 						   dataset->layout->clock->name));
-	if (family.n_parents >= max_parents)
+	if (family.n_parents >= max_parents &&
+		max_parents < report->learning.scoring->rules.n_variables - 1)
 		note =
 			join_notes(note, psprintf("%s has reached the limit of max_parents (%d)",
 									  dataset->of_column[family.child]->field->name, max_parents));
