@@ -22,6 +22,12 @@ def build(flavour, compiler="gcc"):
     return f"build/engine-{flavour}/tests"
 
 
+@functools.cache
+def fixed_addresses():
+    """The sanitizers of gcc 12 cannot cope with the address randomization of newer kernels."""
+    return ["setarch", "-R"] if os.system("setarch -R true 2>/dev/null") == 0 else []
+
+
 def check(*command, percent, **variables):
     report = run(*command, env={**os.environ, "FPGAML_ROUNDS_PERCENT": str(percent), **variables})
     assert re.search("^ok 1 ", report, re.MULTILINE) and "not ok" not in report
@@ -31,14 +37,15 @@ def check(*command, percent, **variables):
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("flavour, percent", [("plain", 100), ("address", 40), ("thread", 15)])
 def test_engine(flavour, percent, name):
-    # The sanitizers of gcc 12 cannot cope with the address randomization of newer kernels.
-    fixed_addresses = ["setarch", "-R"] if flavour != "plain" and can_fix_addresses() else []
-    check(*fixed_addresses, build(flavour), name, percent=percent)
+    check(*fixed_addresses(), build(flavour), name, percent=percent)
 
 
-@functools.cache
-def can_fix_addresses():
-    return os.system("setarch -R true 2>/dev/null") == 0
+@pytest.mark.parametrize("per_stack", [1, pytest.param(10**9, marks=pytest.mark.long)])
+def test_each_allocation_fails_in_turn(per_stack):
+    # A test that stops in the middle leaves its own memory behind.
+    report = check(*fixed_addresses(), build("address"), percent=1, FPGAML_REFUSALS=str(per_stack),
+                   ASAN_OPTIONS="detect_leaks=0")
+    assert int(re.search(r"# (\d+) refusals", report)[1]) > 1000
 
 
 @on_x86

@@ -51,7 +51,10 @@ need(void *memory)
 void
 limit_memory(size_t bytes)
 {
+	/* A sanitizer's shadow memory alone is beyond any limit. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 	setrlimit(RLIMIT_DATA, &(struct rlimit){LIBRARY_BYTES + bytes, LIBRARY_BYTES + bytes});
+#endif
 }
 
 void

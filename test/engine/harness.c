@@ -1,15 +1,23 @@
 /*
  * Runs the tests whose names contain the argument, and reports them in TAP. FPGAML_DEVICE, which is
  * as the setting fpgaml.device, makes an OpenCL device their backend; with FPGAML_XCLBIN too, an
- * FPGA card.
+ * FPGA card. FPGAML_REFUSALS=N runs each round again and again, to refuse in turn the first N
+ * allocations from each call stack.
  */
 #include "harness.h"
 
 #include <setjmp.h>
 
 #include "device/device.h"
+#include "refusals.h"
 
 #define MAX_TESTS 200
+
+enum
+{
+	FAILED = 1,
+	STOPPED_BY_REFUSAL
+};
 
 typedef struct Registered
 {
@@ -21,6 +29,8 @@ typedef struct Registered
 static Registered tests[MAX_TESTS];
 static int n_tests;
 static jmp_buf on_failure;
+static Job job;
+static size_t refusals_per_stack, n_refusals;
 static WorkerProcess worker = {WORKER_PROGRAM, 600};
 
 void
@@ -34,8 +44,17 @@ register_test(const char *name, void (*body)(Test *), int n_rounds)
 void
 fail_test(const char *file, int line, const char *condition)
 {
+	/* A test that stops at a refusal has shown that the engine reports it. */
+	if (refusal() != JOB_OK && job.status == refusal())
+		longjmp(on_failure, STOPPED_BY_REFUSAL);
 	printf("# %s:%d: %s\n", file, line, condition);
-	longjmp(on_failure, 1);
+	longjmp(on_failure, FAILED);
+}
+
+bool
+was_starved(void)
+{
+	return refusal() == JOB_OVER_BUDGET;
 }
 
 void
@@ -69,21 +88,38 @@ open_backend(Test *test, const Table *table)
 }
 
 static bool
-passes_round(const Registered *registered, int round)
+passes_once(const Registered *registered, int round)
 {
-	static Job job;
-
 	job_begin(&job, BIT(30));
-	if (setjmp(on_failure) == 0)
-		registered->body(&(Test){&job, arena_open(&job), mix_bits(round + 1), round});
-	else
+	if (refusals_per_stack > 0)
+		refuse_next_allocation(&job, refusals_per_stack);
+	switch (setjmp(on_failure))
 	{
-		printf("# in round %d. %s\n", round, worker.failure);
-		job_end(&job);
-		return false;
+		case 0:
+			registered->body(&(Test){&job, arena_open(&job), mix_bits(round + 1), round});
+
+			/* Only the budget's refusals may be worked around. */
+			CHECK(refusal() != JOB_OUT_OF_MEMORY || job.status != JOB_OK);
+			break;
+		case FAILED:
+			printf("# in round %d, with refusal %d. %s\n", round, refusal(), worker.failure);
+			job_end(&job);
+			return false;
 	}
 	job_end(&job);
 	return job.memory_used == 0;
+}
+
+static bool
+passes_round(const Registered *registered, int round)
+{
+	while (passes_once(registered, round))
+	{
+		if (refusal() == JOB_OK)
+			return true;
+		n_refusals++;
+	}
+	return false;
 }
 
 int
@@ -91,8 +127,10 @@ main(int argc, char **argv)
 {
 	/* Slow builds take a share of the rounds. */
 	const char *percent = getenv("FPGAML_ROUNDS_PERCENT");
+	const char *refusals = getenv("FPGAML_REFUSALS");
 	int n_run = 0, n_failed = 0;
 
+	refusals_per_stack = refusals ? strtoul(refusals, NULL, 10) : 0;
 	for (const Registered *test = tests; test < tests + n_tests; test++)
 	{
 		long n_rounds =
@@ -108,6 +146,8 @@ main(int argc, char **argv)
 		fflush(stdout);
 	}
 	worker_stop(&worker);
+	if (refusals)
+		printf("# %zu refusals\n", n_refusals);
 	printf("1..%d\n", n_run);
 	return n_failed > 0 || n_run == 0;
 }

@@ -29,6 +29,9 @@ extern _Noreturn void fail_test(const char *file, int line, const char *conditio
 	}                                                                                              \
 	static void name(Test *test)
 
+/* Whether the budget refused an allocation, after which a result need be sound but not complete. */
+extern bool was_starved(void);
+
 #define CHECK(condition) ((condition) ? (void) 0 : fail_test(__FILE__, __LINE__, #condition))
 #define CHECK_NEAR(a, b, tolerance) CHECK(fabsl((long double) (a) - (b)) <= (tolerance))
 #define ARRAY(type, count) ((type *) checked(arena_alloc(test->arena, count, sizeof(type))))

@@ -110,6 +110,12 @@ TEST(reducts_are_those_of_brute_force, 600)
 		n_of_size[count_bits(set)] += is_reduct[set];
 	}
 	CHECK(find_reducts(test->arena, table, &request, &reducts));
+	if (was_starved() && !reducts.complete)
+	{
+		for (size_t i = 0; i < reducts.count; i++)
+			CHECK(is_reduct[reducts.sets[i]]);
+		return;
+	}
 	CHECK(reducts.count == LESSER(n_reducts, request.max_count) &&
 		  reducts.complete == (n_reducts <= request.max_count));
 	for (size_t i = 0; i < reducts.count; i++)
@@ -182,7 +188,7 @@ TEST(wildcard_core_is_that_of_all_pairs, 6)
 	if (wildcards_find_core(test->job, table, quick))
 		CHECK(memcmp(quick, by_pairs, 6) == 0);
 	else
-		CHECK(test->round > 0);
+		CHECK(test->round > 0 || was_starved());
 }
 
 /* The weight of a row's matches that have the decision, and of all. */

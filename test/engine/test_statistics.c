@@ -99,8 +99,8 @@ TEST(measurements_score_as_their_regressions, 20)
 	}
 	sample->table.measurements = measurements;
 	draw_machine(test);
-	CHECK(scorer_open(test->arena, cpu_backend_open(test->arena, &sample->table), SCORE_BIC_CG, 1,
-					  &scorer));
+	CHECK(scorer_open(test->arena, checked(cpu_backend_open(test->arena, &sample->table)),
+					  SCORE_BIC_CG, 1, &scorer));
 	for (int child = 1; child < 5; child++)
 		for (uint64_t mask = 0; mask < 32; mask++)
 		{

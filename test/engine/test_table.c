@@ -73,7 +73,7 @@ bins_of(Test *test, const double *numbers, size_t count, int n_bins)
 	for (size_t i = 0; i < count; i++)
 	{
 		codes[i] = grid_add(test->arena, &grid, (Range){numbers[i], numbers[i]}) + 1;
-		CHECK(grid_coarsen(test->arena, &grid, 0, codes, i + 1));
+		CHECK(codes[i] != 0 && grid_coarsen(test->arena, &grid, 0, codes, i + 1));
 	}
 	for (size_t i = 0; i < count; i++)
 		weights[codes[i] - 1]++;
