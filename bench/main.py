@@ -7,7 +7,8 @@ from pathlib import Path
 
 from support import SHARED, Session
 
-SUITES = ["scores", "search", "cores", "reducts", "models", "devices", "fpga"]
+SUITES = ["scores", "search", "proofs", "heuristics", "cores", "reducts", "models", "reading",
+          "devices", "fpga"]
 
 
 def main() -> None:
