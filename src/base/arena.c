@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,13 +9,14 @@
 #define CACHE_LINE 64
 #define HUGE_PAGE_THRESHOLD ((size_t) 4 << 20)
 
-/* Precedes each allocation. A job's blocks form one list. */
+/* Precedes each allocation. A job's blocks form one list, the newest first. */
 typedef struct Block
 {
-	struct Block *previous;
+	_Alignas(max_align_t) struct Block *previous;
 	struct Block *next;
 	size_t size; /* with this header */
 	uint64_t arena;
+	uint64_t newest_arena; /* when it joined the list; no block after it is of a later one */
 } Block;
 
 /* Guards every job's list and figures. Hot loops do not allocate, so one lock is enough. */
@@ -24,6 +26,7 @@ static void
 link_block(Job *job, Block *block)
 {
 	pthread_mutex_lock(&books);
+	block->newest_arena = job->n_arenas;
 	block->previous = NULL;
 	block->next = job->blocks;
 	if (block->next)
@@ -112,7 +115,8 @@ arena_open(Job *job)
 bool
 arena_close(Arena arena)
 {
-	for (Block *block = arena.job->blocks, *next; block; block = next)
+	for (Block *block = arena.job->blocks, *next; block && block->newest_arena >= arena.id;
+		 block = next)
 	{
 		next = block->next;
 		if (block->arena == arena.id)
