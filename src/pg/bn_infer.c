@@ -313,6 +313,9 @@ bn_impute(PG_FUNCTION_ARGS)
 	return impute_row(fcinfo);
 }
 
+/* The loss is summed in fixed point, so that the order of the rows makes no difference. */
+#define LOSS_BITS 72
+
 typedef struct Evaluation
 {
 	OpenModel *open;
@@ -322,7 +325,8 @@ typedef struct Evaluation
 	size_t n_rows;
 	size_t n_left_out;
 	size_t n_right;
-	double loss;
+	int128 loss;
+	bool saw_impossible;
 	double *probabilities;
 	size_t probability_capacity;
 	int *truths;
@@ -355,7 +359,10 @@ evaluate_row(void *context, const Datum *values, const bool *nulls)
 		   n_states * sizeof(double));
 	evaluation->truths[evaluation->n_rows++] = truth;
 	evaluation->n_right += state == truth;
-	evaluation->loss -= log(open->probabilities[truth]);
+	if (open->probabilities[truth] > 0)
+		evaluation->loss -= (int128) ldexp(log(open->probabilities[truth]), LOSS_BITS);
+	else
+		evaluation->saw_impossible = true;
 	return true;
 }
 
@@ -397,7 +404,9 @@ bn_evaluate(PG_FUNCTION_ARGS)
 	call_check(open->call);
 	result_value(&result, Int64GetDatum((int64) evaluation.n_rows));
 	result_number(&result, (double) evaluation.n_right / n_rows);
-	result_number(&result, evaluation.loss / n_rows);
+	result_number(&result, evaluation.saw_impossible
+							   ? INFINITY
+							   : ldexp((double) evaluation.loss, -LOSS_BITS) / n_rows);
 	result_number(&result, auc);
 	result_value(&result, Int64GetDatum((int64) evaluation.n_left_out));
 	return (Datum) 0;

@@ -36,3 +36,11 @@ def test_simd_setting_caps_the_instructions(db, level):
     db.rows("SELECT 1 FROM bn_structure('weather')")
     detail = db.value("SELECT detail FROM fpgaml_last_run() WHERE phase = 'result'")
     assert detail.endswith((level, "scalar"))
+
+
+def test_evaluation_does_not_depend_on_the_order_of_rows(db):
+    model = db.value("SELECT bn_learn('sensors')::text")
+    results = {db.rows("SELECT * FROM bn_evaluate(%s, 'alarm', query => %s)", model,
+                       f"SELECT * FROM sensors ORDER BY {order}")[0]
+               for order in ("id", "id DESC", "temperature", "hashint8(id)")}
+    assert len(results) == 1
