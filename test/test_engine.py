@@ -67,6 +67,11 @@ def test_opencl(name):
           FPGAML_DEVICE="")
 
 
+def test_kernels_build_for_a_server_without_a_path(tmp_path):
+    check("env", "-u", "PATH", build("plain"), "backend_finds_a_lone", percent=1, FPGAML_DEVICE="",
+          POCL_CACHE_DIR=str(tmp_path))
+
+
 @pytest.mark.parametrize("name, percent", [
     ("backend_counts_small", 100), ("backend_finds_the_core", 6), ("backend_finds_a_lone", 16)])
 def test_oclgrind_finds_no_race_or_stray_access(tmp_path, name, percent):

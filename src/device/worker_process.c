@@ -18,6 +18,12 @@
 /* A cancel waits this long for the device to finish its step, and then as long for the kill. */
 #define GRACE_SECONDS 0.08
 
+#define MAX_STRAGGLERS 64
+
+/* Killed, but held up in a driver or on a busy machine. They outlive their WorkerProcess. */
+static pid_t stragglers[MAX_STRAGGLERS];
+static int n_stragglers;
+
 bool
 worker_fail(Job *job, WorkerProcess *worker, const char *format, ...)
 {
@@ -29,23 +35,30 @@ worker_fail(Job *job, WorkerProcess *worker, const char *format, ...)
 	return job_fail(job, JOB_DEVICE_FAILED);
 }
 
+void
+reap_stragglers(void)
+{
+	for (int i = n_stragglers - 1; i >= 0; i--)
+		if (waitpid(stragglers[i], NULL, WNOHANG) != 0)
+			stragglers[i] = stragglers[--n_stragglers];
+}
+
 /* Returns how the process ended, as waitpid() gives it. */
 static int
 kill_and_reap(WorkerProcess *worker)
 {
 	double until = job_clock() + GRACE_SECONDS;
 	int status = SIGKILL;
+	bool is_reaped;
 
 	/* The whole group, since a driver may be running a compiler. */
 	kill(-worker->pid, SIGKILL);
 	close(worker->socket);
 	munmap(worker->exchange, sizeof(Exchange));
-	worker->unreaped = worker->pid;
-	while (worker->unreaped != 0 && job_clock() < until)
-		if (waitpid(worker->pid, &status, WNOHANG) != 0)
-			worker->unreaped = 0;
-		else
-			poll(NULL, 0, 1);
+	while (!(is_reaped = waitpid(worker->pid, &status, WNOHANG) != 0) && job_clock() < until)
+		poll(NULL, 0, 1);
+	if (!is_reaped && n_stragglers < MAX_STRAGGLERS)
+		stragglers[n_stragglers++] = worker->pid;
 	worker->pid = 0;
 	worker->loaded_for = NULL;
 	return status;
@@ -54,8 +67,7 @@ kill_and_reap(WorkerProcess *worker)
 void
 worker_stop(WorkerProcess *worker)
 {
-	if (worker->unreaped != 0 && waitpid(worker->unreaped, NULL, WNOHANG) != 0)
-		worker->unreaped = 0;
+	reap_stragglers();
 	if (worker->pid != 0)
 		kill_and_reap(worker);
 }

@@ -16,7 +16,6 @@ typedef struct WorkerProcess
 	bool is_expendable; /* it serves one request, so a cancel kills it at once */
 
 	pid_t pid;
-	pid_t unreaped; /* killed, but held up in a driver */
 	int socket;
 	Exchange *exchange;
 	const void *loaded_for; /* whose table it has */
@@ -33,8 +32,11 @@ extern bool worker_ask(Job *job, WorkerProcess *worker, const Request *request, 
 extern bool worker_fail(Job *job, WorkerProcess *worker, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-/* Neither waits long, nor fails. */
+/* None of these waits long, or fails. */
 extern void worker_unload(WorkerProcess *worker);
 extern void worker_stop(WorkerProcess *worker);
+
+/* Reaps the workers that took too long to die when they were killed. */
+extern void reap_stragglers(void);
 
 #endif

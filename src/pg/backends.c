@@ -131,6 +131,7 @@ backend_release(const Call *call)
 {
 	if (call->automatic || call->device)
 		worker_unload(&worker);
+	reap_stragglers();
 }
 
 /* The worker's memory is capped for good, so it is not the one that keeps the devices. */

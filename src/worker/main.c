@@ -3,9 +3,11 @@
  * drivers do. When it dies, one query fails.
  */
 #include <errno.h>
+#include <paths.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -179,6 +181,9 @@ main(int argc, char **argv)
 	/* Also in the middle of a driver call, it must not outlive its connection. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	closefrom(WORKER_EXCHANGE + 1);
+
+	/* Debian starts the server without a PATH, and drivers run linkers. */
+	setenv("PATH", _PATH_DEFPATH, false);
 	exchange = mmap(NULL, sizeof(Exchange), PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_EXCHANGE, 0);
 	if (argc != 2 || exchange == MAP_FAILED)
 	{

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <unistd.h>
 
 #include "worker/opencl_api.h"
@@ -34,6 +36,22 @@ has_fault(const char *word)
 typedef intptr_t (*AnyFunction)(void *, void *, void *, void *, void *, void *, void *, void *,
 								void *);
 
+/* A dead process cannot be reaped while another traces it. */
+static void
+linger_after_death(void)
+{
+	pid_t worker = getpid();
+
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+	if (fork() != 0)
+		return;
+	setsid();
+	ptrace(PTRACE_SEIZE, worker, NULL, NULL);
+	while (has_fault("linger"))
+		usleep(1000);
+	_exit(0);
+}
+
 static void
 before_launch(void)
 {
@@ -41,6 +59,8 @@ before_launch(void)
 
 	if (++n_launches > GOOD_LAUNCHES && has_fault("crash"))
 		raise(SIGSEGV);
+	if (n_launches > GOOD_LAUNCHES && has_fault("linger"))
+		linger_after_death();
 	while (n_launches > GOOD_LAUNCHES && has_fault("hang"))
 		pause();
 }

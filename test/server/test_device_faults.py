@@ -10,7 +10,7 @@ import pytest
 
 from servers import another_server
 from support import run
-from workloads import as_server, is_alive, linked_table, start, wait_until, workers_of
+from workloads import is_alive, linked_table, shared_files, start, wait_until, workers_of
 
 PORT = 5434
 SMALL = "SELECT * FROM bn_structure('sensors')"
@@ -55,12 +55,6 @@ def long_call(db):
 def on_cpu(db, call):
     db.set(backend="cpu", simd="auto")
     return db.rows(call)
-
-
-def shared_files(db):
-    """The memory files that the connection maps or holds open."""
-    listing = as_server("sh", "-c", f"cat /proc/{db.pid}/maps; ls -l /proc/{db.pid}/fd/ || true")
-    return [line for line in listing.splitlines() if "memfd:" in line]
 
 
 def assert_clean_and_working(db, fault):
@@ -209,6 +203,17 @@ def test_cancel_ends_a_hung_worker(db, fault):
     assert isinstance(running.exception(), psycopg2.errors.QueryCanceled)
     assert time.monotonic() - started < 0.25
     assert_clean_and_working(db, fault)
+
+
+def test_workers_that_die_slowly_are_reaped_by_a_later_call(db, fault):
+    prepare_for(db, "hang")
+    fault("hang linger")
+    for _ in range(2):
+        with pytest.raises(psycopg2.errors.ExternalRoutineException):
+            db.rows(SMALL)
+    assert len(workers_of(db)) == 2
+    fault("")
+    wait_until(lambda: on_cpu(db, SMALL) and workers_of(db) == [])
 
 
 def test_worker_killed_in_mid_job_or_while_idle(db, fault):

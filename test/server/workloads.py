@@ -77,3 +77,9 @@ def workers_of(session):
     """Zombies count."""
     return [int(path.name) for path in Path("/proc").glob("[0-9]*")
             if process_fields(path.name)[1:2] == [str(session.pid)]]
+
+
+def shared_files(db):
+    """The memory files that the connection maps or holds open."""
+    listing = as_server("sh", "-c", f"cat /proc/{db.pid}/maps; ls -l /proc/{db.pid}/fd/ || true")
+    return [line for line in listing.splitlines() if "memfd:" in line]
