@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from fpga_model import Design, compare_pairs, read_design, score_binary_columns
-from measure import Timing, print_table, ratio, rounded, time_query
+from measure import Timing, print_table, ratio, rounded
 from scores import listing
 from servers import Card, device_cycles, server_with_card
 from support import Session
 
 PORT = 5437
 TOLERANCE = 0.05
+CPU_RUNS = 7
 SIMULATED_HERTZ, ASSUMED_HERTZ = 1e6, 300e6
 PAPER_SCORING_SECONDS, PAPER_PAIR_SECONDS, PAPER_PAIR_HERTZ = 5.01, 654.631, 50e6
 
@@ -52,7 +53,7 @@ def check_model(card: Card, size: str) -> Iterator[tuple[str, int, int]]:
         columns = ", ".join(f"{random_value(k, 2)} c{k}" for k in range(n_columns))
         rows = f"SELECT {columns} FROM generate_series(1, {n_rows}) i"
         n_distinct = db.value(f"SELECT count(DISTINCT t) FROM ({rows}) t")
-        yield (f"Scores: {n_rows:,} rows, {n_columns} columns, {n_parents} parents",
+        yield (f"Scores: {n_rows:,} rows, {n_columns} columns, parents ≤ {n_parents}",
                run_on_both(db, f"SELECT * FROM bn_local_scores(query => '{rows}', score => 'k2',"
                            f" max_parents => {n_parents})"),
                score_binary_columns(design, n_distinct, n_columns, n_parents).cycles)
@@ -73,25 +74,35 @@ def checks() -> Iterator[list[Any]]:
                        f"{modelled / simulated - 1:+.1%}"]
 
 
-def time_phase(db: Session, phase: str, query: str) -> Timing:
-    """Without reading the table, which any backend must."""
-    time_query(db, query)
-    return Timing(db.value("SELECT sum(seconds) FROM fpgaml_last_run() WHERE phase = %s", phase))
+def time_on_host(db: Session, phase: str, query: str) -> Timing:
+    """The best run, as the projection has no noise. Any backend must also read the table."""
+    seconds = []
+    for _ in range(CPU_RUNS):
+        db.rows(query)
+        seconds.append(db.value(
+            "SELECT sum(CASE phase WHEN %s THEN seconds WHEN 'device' THEN -seconds END)"
+            " FROM fpgaml_last_run()", phase))
+    return Timing(min(seconds))
 
 
 def projections(db: Session, design: Design) -> Iterator[list[Any]]:
     def row(job: str, paper: Timing, card: Timing, cpu: Timing) -> list[Any]:
         return [job, paper, card, ratio(paper, card), cpu, ratio(cpu, card)]
 
+    # Behind any device, the host lists the subsets and makes families' scores of their sums.
+    scores = listing(db.load("bayes", "binary30", 10000), 5)
+    db.set(backend="opencl")
+    host = time_on_host(db, "score", scores)
+    db.set(backend="cpu")
     yield row("K2 scores of 30 binary columns, 10,000 rows, up to 5 parents",
               Timing(PAPER_SCORING_SECONDS),
-              Timing(score_binary_columns(design, 10000, 30, 5).seconds),
-              time_phase(db, "score", listing(db.load("bayes", "binary30", 10000), 5)))
+              Timing(score_binary_columns(design, 10000, 30, 5).seconds + host.seconds),
+              time_on_host(db, "score", scores))
     card = Timing(compare_pairs(design, class_sizes(10 ** 6, 10), 16).seconds)
     for job, null in ("Core of 1M rows of 64 bits, 10 classes", -1), (
             "The same with 1 value in 16 a NULL that matches anything", 0):
         db.rows(f"CREATE TABLE compared AS {decision_table(10 ** 6, 16, 10, null)}")
-        yield row(job, Timing(PAPER_PAIR_SECONDS), card, time_phase(
+        yield row(job, Timing(PAPER_PAIR_SECONDS), card, time_on_host(
             db, "core", "SELECT rough_core(t, NULL, '{\"nulls\": \"any\", \"discretize\": false}')"
             " FROM compared t"))
         db.rows("DROP TABLE compared")
@@ -110,7 +121,6 @@ def pair_rates(design: Design) -> Iterator[list[Any]]:
 
 def report(db: Session) -> None:
     design = read_design("u50", ASSUMED_HERTZ)
-    db.set(backend="cpu")
     print_table("Projected for a U50 at 300 MHz, beside the papers and the CPU path",
                 ["Job", "Paper", "Card, projected", "Paper ÷ card", "CPU path, measured",
                  "CPU ÷ card"], projections(db, design))

@@ -4,8 +4,8 @@ SIZE ?= u50
 OUT = build/fpga-$(SIZE)
 
 # For one compute unit, in the order of interface.h. The small sizes are for simulation.
-SIZES_u50_fpgaml_score = 2 64 1024 64
-SIZES_u50_fpgaml_core = 18 64 512
+SIZES_u50_fpgaml_score = 2 80 1024 64
+SIZES_u50_fpgaml_core = 20 64 512
 SIZES_small_fpgaml_score = 2 5 128 8
 SIZES_small_fpgaml_core = 7 8 32
 
