@@ -30,7 +30,8 @@ override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
 # No -march: vector instructions are picked at run time. No contraction into fused multiply-adds:
 # estimates steer the search, and must round alike on every CPU.
-override CFLAGS += -std=gnu11 -O3 -pthread -fvisibility=hidden -ffp-contract=off -MMD -MP \
+OPTIMIZE ?= -O3
+override CFLAGS += -std=gnu11 $(OPTIMIZE) -pthread -fvisibility=hidden -ffp-contract=off -MMD -MP \
 	-Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wno-declaration-after-statement
 
 # Hardening only: the server's library path would put its own libraries before a driver's.

@@ -1,14 +1,16 @@
 """scripts/test starts the server that these tests use."""
 import os
+from pathlib import Path
 
 import pytest
 
-from support import SHARED, Session, psql
+from support import SHARED, Session, crash_reports, psql
 
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests that take minutes")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
+    parser.addoption("--soak-seconds", type=float, default=15, help="how long the soak test lasts")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -43,6 +45,7 @@ def server_started():
     psql("-f", "scripts/demo.sql")
     witness = Session()
     yield
+    assert not crash_reports(Path(os.environ["PGHOST"], "log"))
     # A crash of any backend would have ended this connection too.
     assert witness.value("SELECT 1") == 1
 

@@ -16,13 +16,13 @@ def call_script(*command: Any) -> str:
 
 
 @contextlib.contextmanager
-def another_server(port: int, *environment: str) -> Iterator[None]:
+def another_server(port: int, *environment: str, options: str = "") -> Iterator[None]:
     """Its database postgres has the demo's tables. The environment is as `env` takes it."""
     data = f"{os.environ['PGHOST']}/data-{port}"
     call_script("as_server", "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-N")
     call_script("as_server", "env", *environment, "pg_ctl", "start", "-D", data,
                 "-l", data + "/log", "-p", os.environ["FPGAML_POSTGRES"],
-                "-o", f"-p {port} -h '' -k {os.environ['PGHOST']}")
+                "-o", f"-p {port} -h '' -k {os.environ['PGHOST']} {options}")
     try:
         psql("-p", port, "-d", "postgres", "-f", "scripts/demo.sql")
         yield
@@ -56,10 +56,10 @@ class Card:
 
 
 @contextlib.contextmanager
-def server_with_card(port: int, size: str = "small") -> Iterator[Card]:
+def server_with_card(port: int, size: str = "small", options: str = "") -> Iterator[Card]:
     with tempfile.TemporaryDirectory() as folder:
         call_script("install_card", size, folder)
-        with another_server(port, f"XILINX_XRT={folder}"):
+        with another_server(port, f"XILINX_XRT={folder}", options=options):
             yield Card(Path(folder), port)
 
 

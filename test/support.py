@@ -3,6 +3,7 @@ import csv
 import io
 import itertools
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Any, Optional
@@ -79,6 +80,14 @@ def run(*command: Any, cwd: Path = ROOT, **options: Any) -> str:
 
 def psql(*arguments: Any, **options: Any) -> str:
     return run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", *arguments, **options)
+
+
+def crash_reports(log: Path) -> str:
+    """A server's log from its first crash, failed assertion, leak or sanitizer's report on."""
+    signs = (r"Sanitizer|runtime error:|TRAP:|terminated by signal|WARNING: +"
+             r"(resource was not closed|[\w ]* leak|problem in alloc|detected write)")
+    found = re.search(f"(?s)({signs}).{{,4000}}", log.read_text(errors="replace"))
+    return found[0] if found else ""
 
 
 def reference(name: str) -> list[dict[str, str]]:

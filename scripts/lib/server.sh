@@ -69,6 +69,24 @@ export_connection() {
 	export PATH=$server_programs:$PATH
 }
 
+# The sanitizers' library must be the first in the process, and cannot cope with the address
+# randomization of newer kernels. A server frees little at its exit, so leaks go unchecked here.
+wrap_in_sanitizers() {
+	local fixed_addresses preload first=$server_dir/sanitizer_first.so
+
+	gcc -shared -fPIC -Wl,-z,initfirst test/server/sanitizer_first.c -o "$first"
+	preload="$(gcc -print-file-name=libasan.so) libstdc++.so.6 $first"
+	fixed_addresses=$(setarch -R echo setarch -R 2>/dev/null) || true
+	cat >"$FPGAML_POSTGRES-sanitized" <<-EOF
+		#!/bin/sh
+		export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:allocator_may_return_null=1
+		export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
+		exec $fixed_addresses env LD_PRELOAD="$preload" $FPGAML_POSTGRES "\$@"
+	EOF
+	FPGAML_POSTGRES+=-sanitized
+	chmod a+rx "$FPGAML_POSTGRES" "$first"
+}
+
 start_server() {
 	install_postgres
 	build_extension
@@ -90,5 +108,6 @@ start_server() {
 		fsync = off
 	EOF
 	export FPGAML_POSTGRES=$server_dir$server_programs/postgres
+	[[ ${COPT:-} != *-fsanitize=address* ]] || wrap_in_sanitizers
 	quietly as_server pg_ctl start -D "$PGHOST/data" -p "$FPGAML_POSTGRES" -l "$PGHOST/log"
 }
