@@ -56,8 +56,9 @@ def time_gobnilp(db: Session, table: str, max_parents: int) -> Timing:
             db.connection.cursor().copy_expert(f"COPY {table} TO STDOUT (FORMAT csv, HEADER)", file)
         started = time.perf_counter()
         try:
-            output = subprocess.check_output([os.environ["GOBNILP"], "-g=settings", "-f=dat", "rows"],
-                                             cwd=folder, timeout=PATIENCE_SECONDS, text=True)
+            output = subprocess.check_output(
+                [os.environ["GOBNILP"], "-g=settings", "-f=dat", "rows"],
+                cwd=folder, timeout=PATIENCE_SECONDS, text=True)
         except subprocess.TimeoutExpired:
             return Timing(PATIENCE_SECONDS)
     return Timing(time.perf_counter() - started, float(re.findall(r"BN score is (\S+)", output)[0]))

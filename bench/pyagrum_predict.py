@@ -1,4 +1,4 @@
-"""Prints the seconds that pyAgrum takes to predict a target for each row, and its mean confidence."""
+"""Prints pyAgrum's seconds to predict a target for each row, and its mean confidence."""
 import csv
 import sys
 import time

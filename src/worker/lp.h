@@ -1,5 +1,4 @@
-/* Linear programs, by COIN-OR's CLP, which is opened at run time. Each maximizes over x from 0 up.
- */
+/* Linear programs, by COIN-OR's CLP, opened at run time. Each maximizes over x from 0 up. */
 #ifndef FPGAML_LP_H
 #define FPGAML_LP_H
 

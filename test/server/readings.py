@@ -28,11 +28,14 @@ CALLS = [
     """SELECT * FROM bn_columns('{}', nulls => 'skip', cuts => '{{"wear": [100, 200], "load": 4,
         "taken_at": 3, "id": [5000]}}')""",
     "SELECT bn_learn('{}', max_parents => 1, exclude => '{{city}}')::text",
-    "SELECT * FROM bn_score('{}', ARRAY[['price', 'pause']], 'bic-cg', columns => '{{price,pause}}')",
+    """SELECT * FROM bn_score('{}', ARRAY[['price', 'pause']], 'bic-cg',
+        columns => '{{price,pause}}')""",
     """SELECT * FROM rough_attributes('{}', 'outcome', weight => 'times',
         exclude => '{{price,reading,load}}', cuts => '{{"wear": 3}}')""",
-    "SELECT * FROM rough_summary('{}', 'outcome', nulls => 'any', columns => '{{flag,grade,ratio}}')",
-    "SELECT * FROM rough_rules('{}', 'outcome', columns => '{{flag,grade}}', min_confidence => 0.3)",
+    """SELECT * FROM rough_summary('{}', 'outcome', nulls => 'any',
+        columns => '{{flag,grade,ratio}}')""",
+    """SELECT * FROM rough_rules('{}', 'outcome', columns => '{{flag,grade}}',
+        min_confidence => 0.3)""",
 ]
 
 

@@ -98,7 +98,8 @@ def test_other_programs_read_our_bif_and_we_theirs(db, tmp_path, peer, name):
     (tmp_path / "ours.bif").write_text(db.value("SELECT bn_export(%s, 'bif')", model))
     theirs = json.loads(run(peers_python(), "test/server/model_peer.py", peer, tmp_path,
                             *places).splitlines()[-1])
-    for source in model, db.value("SELECT bn_import(%s)::text", (tmp_path / "theirs.bif").read_text()):
+    imported = db.value("SELECT bn_import(%s)::text", (tmp_path / "theirs.bif").read_text())
+    for source in model, imported:
         assert theirs == pytest.approx([value for value, in db.rows(
             "SELECT probability FROM bn_query(%s, %s, %s)", source, target[0],
             Json({observed[0]: observed[1][0]}))], abs=1e-6)
@@ -110,11 +111,13 @@ def test_failures_are_foretold(db):
         psql("-f", "load.sql", cwd=SHARED / "data/sensors")
     assert db.value(
         "SELECT avg(auc) FROM generate_series(0, 4) fold, bn_evaluate(bn_learn("
-        "query => 'SELECT * FROM ai4i WHERE udi % 5 <> ' || fold, exclude => '{twf,hdf,pwf,osf,rnf}'"
-        "), 'failure', query => 'SELECT * FROM ai4i WHERE udi % 5 = ' || fold)") >= 0.9
+        "query => 'SELECT * FROM ai4i WHERE udi % 5 <> ' || fold,"
+        " exclude => '{twf,hdf,pwf,osf,rnf}'),"
+        " 'failure', query => 'SELECT * FROM ai4i WHERE udi % 5 = ' || fold)") >= 0.9
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("test/stored/*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("test/stored/*.json")),
+                         ids=lambda path: path.stem)
 def test_stored_model_opens_whole(db, path):
     stored = path.read_text(encoding="utf-8")
     assert json.loads(db.value("SELECT %s::bayesnet::text", stored)) == json.loads(stored)
@@ -129,7 +132,8 @@ def test_bound_parameters_and_binary_copy(db, tmp_path):
     expected = db.value("SELECT state FROM kept, bn_predict(model, %s, %s)", "alarm",
                         Json({"vibration": 7}))
     (tmp_path / "script").write_text(
-        "SELECT 1 / (state = :expected)::int FROM kept, bn_predict(model, :target, :evidence::jsonb);")
+        "SELECT 1 / (state = :expected)::int"
+        " FROM kept, bn_predict(model, :target, :evidence::jsonb);")
     assert "3/3" in run("pgbench", "-n", "-M", "prepared", "-t", "3", "-f", tmp_path / "script",
                         "-D", f"expected={expected}", "-D", "target=alarm",
                         "-D", 'evidence={"vibration": 7}')
@@ -142,7 +146,8 @@ def test_each_row_gets_its_own_model_also_in_parallel(db):
     db.rows("CREATE TABLE per_shift AS SELECT shift, bn_learn(query => format("
             "'SELECT * FROM sensors WHERE shift = %L', shift)) model FROM sensors GROUP BY shift")
     query = ("SELECT shift, sum(bn_log_likelihood(model, to_jsonb(t) - 'shift')::numeric)"
-             " FROM sensors t JOIN per_shift USING (shift) WHERE id % 50 = 0 {} GROUP BY 1 ORDER BY 1")
+             " FROM sensors t JOIN per_shift USING (shift)"
+             " WHERE id % 50 = 0 {} GROUP BY 1 ORDER BY 1")
     apart = [db.rows(query.format(f"AND shift = '{shift}'"))[0]
              for shift in ("early", "late", "night")]
     db.set(_parallel_setup_cost=0, _min_parallel_table_scan_size=0, _parallel_tuple_cost=0)
@@ -185,8 +190,9 @@ def test_fuzzed_model_is_refused_or_usable(db):
         try:
             model = db.value("SELECT %s::bayesnet::text", Json(damage(json.loads(stored), chance)))
             n_accepted += 1
-            db.rows("SELECT bn_export(m, 'bif'), bn_export(m, 'dot'), bn_impute(m, '{}'), bn_sample("
-                    "m, 3), bn_log_likelihood(m, '{\"torque\": 1, \"grade\": \"Z\", \"fault\": 1}')"
+            db.rows("SELECT bn_export(m, 'bif'), bn_export(m, 'dot'), bn_impute(m, '{}'),"
+                    " bn_sample(m, 3),"
+                    " bn_log_likelihood(m, '{\"torque\": 1, \"grade\": \"Z\", \"fault\": 1}')"
                     " FROM CAST(%s AS bayesnet) m", model)
         except (psycopg2.DataError, psycopg2.NotSupportedError):
             pass

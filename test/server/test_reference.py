@@ -8,7 +8,6 @@ pytestmark = pytest.mark.shared
 SCORES = ("bic", "aic", "loglik", "k2", "bdeu", "bds", "qnml")
 
 
-
 def datasets(file):
     return sorted({row["dataset"] for row in reference(file)})
 
