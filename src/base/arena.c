@@ -1,6 +1,5 @@
 #include "base/arena.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,11 +11,12 @@
 /* Precedes each allocation. A job's blocks form one list, the newest first. */
 typedef struct Block
 {
-	_Alignas(max_align_t) struct Block *previous;
+	struct Block *previous;
 	struct Block *next;
 	size_t size; /* with this header */
 	uint64_t arena;
 	uint64_t newest_arena; /* when it joined the list; no block after it is of a later one */
+	uint64_t padding; /* keeps malloc's alignment; the header asks for none, as palloc gives less */
 } Block;
 
 /* Guards every job's list and figures. Hot loops do not allocate, so one lock is enough. */
