@@ -425,8 +425,8 @@ trace_back(const Layers *layers, Incumbent *incumbent)
 }
 
 bool
-search_layers(const Patterns *patterns, int64_t tolerance, double max_work, Incumbent *incumbent,
-			  LayerOutcome *outcome)
+search_layers(const Patterns *patterns, int64_t tolerance, double max_work, bool is_trial,
+			  Incumbent *incumbent, LayerOutcome *outcome)
 {
 	const Component *component = patterns->lanes.component;
 	Job *job = component->job;
@@ -441,9 +441,11 @@ search_layers(const Patterns *patterns, int64_t tolerance, double max_work, Incu
 					 .next_values = arena_open(job),
 					 .chunks = arena_open(job)};
 	Progress before = job->progress;
+	double last_step = 0;
+	bool is_hopeless = false;
 
 	*outcome = (LayerOutcome){false, component_ceiling(component), 0};
-	for (int number = 0; !outcome->proved; number++)
+	for (int number = 0; !outcome->proved && !is_hopeless; number++)
 	{
 		size_t n_tasks = number == 0 ? 1 : divide_up(layers.n_blocks, BLOCKS_PER_TASK);
 
@@ -458,8 +460,17 @@ search_layers(const Patterns *patterns, int64_t tolerance, double max_work, Incu
 		if (!job_ok(job))
 			break;
 		outcome->bound = LESSER(outcome->bound, GREATER(highest, layers.threshold));
-		progress_add_work(&job->progress, (double) layers.work - outcome->work);
+
+		double step = (double) layers.work - outcome->work;
+
+		progress_add_work(&job->progress, step);
 		outcome->work = (double) layers.work;
+
+		/* Layers shrink about as fast as they grew, so while they grow, over half is yet to come.
+		 */
+		is_hopeless = is_trial && number > 1 && step > last_step &&
+					  2 * outcome->work + step * (step / last_step - 1) > max_work;
+		last_step = step;
 		if (layers.n_blocks == 0 || number == count_bits(layers.all_high))
 		{
 			trace_back(&layers, incumbent);
@@ -470,7 +481,7 @@ search_layers(const Patterns *patterns, int64_t tolerance, double max_work, Incu
 	/* How far a dropped layer got depends on the threads, so that is not what is charged. */
 	job->progress = before;
 	outcome->proved &= job_ok(job);
-	if (!outcome->proved)
+	if (!outcome->proved && !is_hopeless)
 		outcome->work = LESSER(max_work, 2 * outcome->work + 1e6);
 	arena_close(layers.chunks);
 	arena_close(layers.next_values);

@@ -12,8 +12,11 @@ typedef struct LayerOutcome
 	double work;
 } LayerOutcome;
 
-/* Improves the incumbent if it can be. Gives up, without failing, beyond max_work. */
+/*
+ * Improves the incumbent if it can be. Gives up, without failing, beyond max_work; a trial does so
+ * as soon as that is to be foreseen.
+ */
 extern bool search_layers(const Patterns *patterns, int64_t tolerance, double max_work,
-						  Incumbent *incumbent, LayerOutcome *outcome);
+						  bool is_trial, Incumbent *incumbent, LayerOutcome *outcome);
 
 #endif

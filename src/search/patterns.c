@@ -7,6 +7,10 @@
 
 #define SPLIT_RESTARTS 16
 #define NS_PER_ENTRY 20
+#define LANES_PER_LINE 8
+
+/* A block this close after another is still in the cache. */
+#define NEAR_BLOCKS UINT64_C(255)
 
 /* How much two variables matter to each other. The bound is loose where a split parts them. */
 typedef double Couplings[MAX_SLOTS][MAX_SLOTS];
@@ -173,6 +177,11 @@ fill_block(const PatternTable *table, const LaneMap *map, size_t block, uint64_t
 	uint64_t covered[MAX_LOW_VARIABLES];
 	Cover covers[N_LANES];
 
+	/* Too many streams for the CPU to foresee: those of the next block. */
+	FOR_EACH_BIT(i,
+				 block == 0 ? 0 : ~(block - 1) & low_bits(table->size - map->n_low) & ~NEAR_BLOCKS)
+		for (int lane = 0; lane < N_LANES; lane += LANES_PER_LINE)
+			__builtin_prefetch(table->gains + ((block - 1) | BIT(i)) * N_LANES + lane, 0, 2);
 	memset(best, 0, N_LANES * sizeof(int64_t));
 	FOR_EACH_BIT(i, block)
 		high |= BIT(high_members[i]);

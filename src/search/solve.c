@@ -107,7 +107,7 @@ search_orders(Solver *solver, Part *part, double patience, double max_work)
 }
 
 static void
-try_layers(Solver *solver, Part *part, PatternSize size, double max_work)
+try_layers(Solver *solver, Part *part, PatternSize size, double max_work, bool is_trial)
 {
 	Arena scratch = arena_open(solver->arena.job);
 	Patterns patterns;
@@ -116,7 +116,7 @@ try_layers(Solver *solver, Part *part, PatternSize size, double max_work)
 	charge(solver, patterns_work(&part->component, size));
 	if (patterns_open(scratch, &part->component, size, &patterns))
 	{
-		search_layers(&patterns, part->tolerance, max_work, &part->incumbent, &outcome);
+		search_layers(&patterns, part->tolerance, max_work, is_trial, &part->incumbent, &outcome);
 		take_outcome(solver, part, &outcome);
 	}
 	arena_close(scratch);
@@ -145,6 +145,7 @@ try_stages(Solver *solver, Part *part)
 	Job *job = component->job;
 	bool must = solver->request->mode == SOLVE_EXACTLY;
 	size_t last = 0;
+	int n_in_vain = 0;
 
 	/* The layers need most of the memory, and the last try most of the work. */
 	while (last + 1 < N_TRIES && stages[last].group_size < component->n_variables &&
@@ -154,12 +155,16 @@ try_stages(Solver *solver, Part *part)
 	for (size_t stage = LESSER(last, 1); stage <= last && !part->proved && job_ok(job); stage++)
 	{
 		double effort = patterns_work(component, stages[LESSER(stage + 1, N_TRIES - 1)]);
+		int64_t earlier_gain = part->incumbent.gain;
 
+		/* A network that has withstood two searches is likely the best. */
 		if (stages[stage].group_size < component->n_variables)
-			search_orders(solver, part, QUICK_PATIENCE * (double) BIT(2 * stage), effort / 2);
+			search_orders(solver, part, QUICK_PATIENCE * (double) BIT(2 * stage),
+						  effort / (n_in_vain < 2 ? 2 : 8));
+		n_in_vain = part->incumbent.gain > earlier_gain ? 0 : n_in_vain + 1;
 		if (!part->proved)
 			try_layers(solver, part, stages[stage],
-					   stage < last ? effort : work_left(solver) * 0.75);
+					   stage < last ? effort : work_left(solver) * 0.75, stage < last);
 		if (stage < last || !must)
 			job_recover(job, JOB_OVER_BUDGET);
 	}

@@ -98,7 +98,7 @@ run_layers(Test *test, Puzzle *puzzle, PatternSize size, double max_work)
 	LayerOutcome outcome;
 
 	CHECK(patterns_open(test->arena, &puzzle->component, size, &patterns));
-	CHECK(search_layers(&patterns, 0, max_work, &puzzle->incumbent, &outcome));
+	CHECK(search_layers(&patterns, 0, max_work, false, &puzzle->incumbent, &outcome));
 	CHECK(gain_of_order(&puzzle->candidates, puzzle->incumbent.order) == puzzle->incumbent.gain);
 	return outcome;
 }
