@@ -79,8 +79,8 @@ extern void collector_tally_row(Collector *survey, const Datum *values, const bo
 
 /* For joining surveys. A cell is of a grid that has dropped so many bits. */
 extern void collector_add_weight(Collector *collector, uint64_t weight);
-extern void collector_tally_value(Collector *survey, int field, Datum value, uint64_t weight);
-extern void collector_tally_cell(Collector *survey, int field, Range range, int dropped_bits,
+extern void collector_tally_value(Collector *collector, int field, Datum value, uint64_t weight);
+extern void collector_tally_cell(Collector *collector, int field, Range range, int dropped_bits,
 								 uint64_t weight);
 
 /* Gives up a column's values for cells or a sketch, or its cells for a sketch. */

@@ -307,16 +307,18 @@ read_model_json(Call *call, const char *text)
 
 	JsonbContainer *nodes = as_array(&reading, member(&reading, &root, "nodes"), "nodes", NONE);
 
-	for (size_t i = 0, n = JsonContainerSize(nodes); i < 2 * n; i++)
-	{
-		JsonbValue node = element(nodes, i % n);
+	/* A family may name a later node. */
+	for (int pass = 0; pass < 2; pass++)
+		for (size_t i = 0; i < JsonContainerSize(nodes); i++)
+		{
+			JsonbValue node = element(nodes, i);
 
-		reading.place = psprintf("invalid bayesnet, at node %zu", i % n + 1);
-		if (i < n)
-			read_node(&reading, &node);
-		else
-			read_family(&reading, &node, (int) (i - n));
-	}
+			reading.place = psprintf("invalid bayesnet, at node %zu", i + 1);
+			if (pass == 0)
+				read_node(&reading, &node);
+			else
+				read_family(&reading, &node, (int) i);
+		}
 	reading.place = "invalid bayesnet";
 	check(&reading, model_finish(reading.model));
 	MemoryContextDelete(MemoryContextSwitchTo(outer));

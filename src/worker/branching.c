@@ -76,7 +76,7 @@ static bool
 round_to_order(Prover *prover, const double *values)
 {
 	const Relaxation *relaxation = &prover->relaxation;
-	uint16_t order[MAX_SLOTS];
+	uint16_t order[MAX_SLOTS] = {0};
 	uint64_t placed = 0;
 
 	for (int at = 0; at < relaxation->n_variables; placed |= BIT(order[at++]))

@@ -5,6 +5,8 @@ import pytest
 
 from support import ROOT, psql, run
 
+pytestmark = pytest.mark.sql
+
 EXAMPLE = re.compile(r"```sql\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
          if "```sql" in page.read_text(encoding="utf-8")]

@@ -9,6 +9,8 @@ from readings import how_read
 from support import Session
 from workloads import linked_table
 
+pytestmark = pytest.mark.sql
+
 
 @pytest.fixture(scope="module")
 def mixed(server_started):

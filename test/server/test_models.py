@@ -11,6 +11,8 @@ from psycopg2.extras import Json
 
 from support import ROOT, SHARED, psql, reference, run
 
+pytestmark = pytest.mark.sql
+
 NETWORKS = sorted(path.stem for path in SHARED.glob("data/networks/*.bif"))
 
 

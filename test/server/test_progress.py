@@ -4,6 +4,8 @@ import pytest
 
 from workloads import endless_call, linked_table, start, wait_until
 
+pytestmark = pytest.mark.sql
+
 COLUMNS = "phase", "done", "total", "best_score", "gap"
 
 

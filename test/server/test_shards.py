@@ -12,6 +12,8 @@ from shards import attach_shards, shard_servers
 from support import Session
 from workloads import start, wait_until
 
+pytestmark = pytest.mark.sql
+
 PORTS = 5451, 5452, 5453
 
 
