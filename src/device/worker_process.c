@@ -72,7 +72,10 @@ worker_stop(WorkerProcess *worker)
 		kill_and_reap(worker);
 }
 
-/* In a group of its own, it gets none of the signals that are meant for the connection. */
+/*
+ * In a group of its own, it gets none of the signals that are meant for the connection. One may
+ * come before it has left ours, so it starts with all blocked, and drops those.
+ */
 static int
 spawn(WorkerProcess *worker, int socket, int exchange)
 {
@@ -80,15 +83,14 @@ spawn(WorkerProcess *worker, int socket, int exchange)
 	int spare = GREATER(GREATER(socket, exchange), WORKER_EXCHANGE) + 1;
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
-	sigset_t all, none;
+	sigset_t all;
 
 	sigfillset(&all);
-	sigemptyset(&none);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF |
 											  POSIX_SPAWN_SETSIGMASK);
 	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setsigmask(&attributes, &all);
 	posix_spawn_file_actions_init(&files);
 	posix_spawn_file_actions_adddup2(&files, exchange, spare);
 	posix_spawn_file_actions_adddup2(&files, socket, WORKER_SOCKET);

@@ -172,6 +172,18 @@ serve(Request *request, int file)
 	return reply;
 }
 
+/* They were meant for the connection, whose process group it was born in. */
+static void
+drop_pending_signals(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
+		continue;
+	sigprocmask(SIG_UNBLOCK, &all, NULL);
+}
+
 int
 main(int argc, char **argv)
 {
@@ -181,6 +193,7 @@ main(int argc, char **argv)
 	/* Also in the middle of a driver call, it must not outlive its connection. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	closefrom(WORKER_EXCHANGE + 1);
+	drop_pending_signals();
 
 	/* Debian starts the server without a PATH, and drivers run linkers. */
 	setenv("PATH", _PATH_DEFPATH, false);

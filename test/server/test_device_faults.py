@@ -1,6 +1,7 @@
 """Faulty drivers and dying processes, on a server of their own with a stand-in for OpenCL."""
 import os
 import signal
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ import psycopg2.errors
 import pytest
 
 from servers import another_server
-from support import run
+from support import ROOT, run
 from workloads import is_alive, linked_table, shared_files, start, wait_until, workers_of
 
 PORT = 5434
@@ -214,6 +215,16 @@ def test_workers_that_die_slowly_are_reaped_by_a_later_call(db, fault):
     assert len(workers_of(db)) == 2
     fault("")
     wait_until(lambda: on_cpu(db, SMALL) and workers_of(db) == [])
+
+
+def test_worker_outlives_a_cancel_that_came_while_it_started():
+    def cancel():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        os.kill(os.getpid(), signal.SIGINT)
+
+    # With no connection, it gets as far as saying so.
+    ended = subprocess.run([ROOT / "fpgaml_worker"], preexec_fn=cancel, capture_output=True)
+    assert ended.returncode == 2 and b"is started by" in ended.stderr
 
 
 def test_worker_killed_in_mid_job_or_while_idle(db, fault):
