@@ -24,7 +24,7 @@ def watch(watcher, session, query):
 
 
 def test_search_shows_bounds_around_the_optimum(db, connect):
-    table = linked_table(db, "twenty_four", 24, 3000)
+    table = linked_table(db, "twenty_four", 24, 30000)
     [(optimum, proved)], seen = watch(
         db, connect(), f"SELECT network_score, optimal FROM bn_structure('{table}', 'k2') LIMIT 1")
     phases = list(dict.fromkeys(row["phase"] for row in seen))
