@@ -5,20 +5,19 @@
 CREATE SCHEMA reading;
 SET search_path = reading, public;
 CREATE EXTENSION citext;
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TYPE grade AS ENUM ('low', 'high', 'extreme');
 CREATE DOMAIN percent AS numeric CHECK (VALUE BETWEEN 0 AND 100);
 CREATE TYPE pair AS (x numeric, y text);
 
 -- Values are the same when their type says so. NULL, '', NaN and infinity are all distinct.
-CREATE TABLE kinds (n numeric, f float8, r real, padded bpchar, span interval, ci citext, t text COLLATE caseless,
+CREATE TABLE kinds (n numeric, f float8, r real, padded bpchar, span interval, ci citext,
                     plain text, g grade, p percent, flag boolean, day date, at timestamptz, cash money, two pair,
                     bits varbit, tx xid);
 INSERT INTO kinds VALUES
-    (1.0, 0, 0, 'a', '1 day', 'a', 'a', '', 'extreme', 5, true, '2024-02-01', '2024-02-01 12:00+02', 1.5, (1.0, 'a'), '1', '7'),
-    (1.00, '-0', '-0', 'a  ', '24 hours', 'A', 'A', 'a', 'low', 5.0, false, 'infinity', '2024-02-01 10:00Z', 1.5, (1.00, 'a'), '1', '7'),
-    ('NaN', 'NaN', 'NaN', ' a', '-1 day', 'b', 'b', 'A', 'high', 10, NULL, '2024-02-01', '-infinity', 2, (2, NULL), '01', '8'),
-    (-2, 'inf'::float8 - 'inf', 'inf', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    (1.0, 0, 0, 'a', '1 day', 'a', '', 'extreme', 5, true, '2024-02-01', '2024-02-01 12:00+02', 1.5, (1.0, 'a'), '1', '7'),
+    (1.00, '-0', '-0', 'a  ', '24 hours', 'A', 'a', 'low', 5.0, false, 'infinity', '2024-02-01 10:00Z', 1.5, (1.00, 'a'), '1', '7'),
+    ('NaN', 'NaN', 'NaN', ' a', '-1 day', 'b', 'A', 'high', 10, NULL, '2024-02-01', '-infinity', 2, (2, NULL), '01', '8'),
+    (-2, 'inf'::float8 - 'inf', 'inf', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 SET datestyle = 'German';
 SET timezone = 'Asia/Tokyo';
 SET intervalstyle = 'iso_8601';

@@ -1,8 +1,11 @@
-"""Standbys, preloading, dumps, foreign tables and concurrent changes."""
+"""Standbys, preloading, dumps, upgrades, foreign tables and concurrent changes."""
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
+from servers import another_server
 from support import psql, run
 from workloads import as_server, start, wait_until
 
@@ -46,6 +49,34 @@ def test_view_and_model_survive_dump_and_restore(server_started, connect):
     assert len(restored.rows(query)) == 99
     assert restored.rows(query) == connect(dbname="original").rows(query)
     restored.rows("DROP VIEW v; DROP TABLE m; DROP EXTENSION fpgaml; DROP SCHEMA tools")
+
+
+def test_model_survives_pg_upgrade_and_life_as_text(server_started, connect):
+    host, programs = os.environ["PGHOST"], Path(os.environ["FPGAML_POSTGRES"]).parent
+    old, new = f"{host}/data-5435", f"{host}/upgraded"
+    query = "SELECT bn_query(model, 'alarm') FROM kept"
+
+    # Each of these starts the server that lies beside it.
+    for name in ("pg_ctl", "initdb", "pg_controldata", "pg_resetwal", "pg_dump", "pg_dumpall",
+                 "pg_restore", "psql", "vacuumdb", "pg_upgrade"):
+        shutil.copy(shutil.which(name), programs)
+    with another_server(5435):
+        db = connect(port=5435, dbname="postgres")
+        db.rows("CREATE TABLE kept AS SELECT bn_learn('sensors') AS model")
+        expected = db.rows(query)
+        as_server("pg_ctl", "stop", "-D", old)
+        as_server("initdb", "-D", new, "-U", "postgres", "-A", "trust", "-N")
+        as_server("env", "-C", host, programs / "pg_upgrade", "-b", programs, "-d", old, "-D", new,
+                  "-N")
+        as_server("sh", "-c", f"rm -r {old} && mv {new} {old}")
+        as_server("pg_ctl", "start", "-D", old, "-p", os.environ["FPGAML_POSTGRES"],
+                  "-l", old + "/log", "-o", f"-p 5435 -h '' -k {host}")
+        db = connect(port=5435, dbname="postgres")
+        assert db.rows(query) == expected
+        db.rows("ALTER TABLE kept ALTER model TYPE text; DROP EXTENSION fpgaml;"
+                " CREATE EXTENSION fpgaml;"
+                " ALTER TABLE kept ALTER model TYPE bayesnet USING model::bayesnet")
+        assert db.rows(query) == expected
 
 
 def test_foreign_table(db):

@@ -146,6 +146,9 @@ class Soak:
             "parallel_setup_cost": chance.choice([0, 1000]), "min_parallel_table_scan_size": 0,
             "statement_timeout": round(2 ** chance.uniform(0, 10)) if is_timed else 0}
         script = "".join(f"SET LOCAL {name} = {value}; " for name, value in settings.items())
+        if is_timed:
+            # The server passes a timeout at the very end of a statement on to the next one.
+            self.cancelled.add(db.pid)
         try:
             rows = db.rows(script + call.query)
         except psycopg2.Error as error:
