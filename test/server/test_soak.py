@@ -261,10 +261,10 @@ FAILING_CALLS = [
     ("57014", "SET LOCAL statement_timeout = 10; SELECT FROM bn_bootstrap('weather', 1000000)")]
 
 
-# XRT's own memory takes longer to settle.
-@pytest.mark.parametrize("backend, n_to_settle", [
-    ("cpu", 100), ("opencl", 100), pytest.param("fpga", 2000, marks=pytest.mark.long)])
-def test_memory_is_flat_over_1000_failing_calls(open_db, backend, n_to_settle, capsys):
+# With XRT and the simulated card, the worker wanders between 7 and 10 MB.
+@pytest.mark.parametrize("backend, leeway", [
+    ("cpu", 500), ("opencl", 500), pytest.param("fpga", 3000, marks=pytest.mark.long)])
+def test_memory_is_flat_over_1000_failing_calls(open_db, backend, leeway, capsys):
     db = open_db()
     db.set(backend=backend, threads=2)
 
@@ -280,12 +280,12 @@ def test_memory_is_flat_over_1000_failing_calls(open_db, backend, n_to_settle, c
         return (sum(map(resident_kilobytes, processes)),
                 sum(len(as_server("ls", f"/proc/{pid}/fd").split()) for pid in processes))
 
-    memory, n_files = fail(n_to_settle)
+    memory, n_files = fail(100)
     later_memory, later_n_files = fail(1000)
     db.close()
     with capsys.disabled():
         print(f"\n{backend}: {memory} kB, and {later_memory} kB after 1,000 failing calls")
-    assert later_memory - memory < 500 and later_n_files == n_files
+    assert later_memory - memory < leeway and later_n_files == n_files
 
 
 def resident_kilobytes(pid):
