@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define SPACE " \t\r\n\f\v"
+#define NO_BREAK_SPACE "\xc2\xa0" /* as in text copied from a web page */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* What ends a word anywhere, and what also ends a name outside a list of states. */
@@ -33,6 +34,18 @@ typedef struct Reader
 	size_t number_capacity;
 } Reader;
 
+static bool
+is_no_break_space(const char *at)
+{
+	return strncmp(at, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+}
+
+static bool
+ends_word(const char *at, const char *enders)
+{
+	return strchr(enders, *at) || is_no_break_space(at);
+}
+
 /* Skips space and comments. */
 static char
 peek(Reader *reader)
@@ -40,7 +53,9 @@ peek(Reader *reader)
 	for (const char *end;;)
 	{
 		reader->at += strspn(reader->at, SPACE);
-		if (strncmp(reader->at, "//", 2) == 0)
+		if (is_no_break_space(reader->at))
+			reader->at += strlen(NO_BREAK_SPACE);
+		else if (strncmp(reader->at, "//", 2) == 0)
 			reader->at += strcspn(reader->at, "\r\n");
 		else if (strncmp(reader->at, "/*", 2) == 0)
 			reader->at =
@@ -80,7 +95,7 @@ take_keyword(Reader *reader, const char *keyword)
 {
 	size_t length = strlen(keyword);
 	bool found = peek(reader) && strncmp(reader->at, keyword, length) == 0 &&
-				 strchr(ENDS_WORD "\"", reader->at[length]);
+				 ends_word(reader->at + length, ENDS_WORD "\"");
 
 	reader->at += found ? length : 0;
 	return found;
@@ -91,11 +106,10 @@ read_word(Reader *reader, const char *enders, Bytes *word)
 {
 	const char *closing = peek(reader) == '"' ? strchr(reader->at + 1, '"') : NULL;
 
-	*word = closing ? (Bytes){reader->at + 1, closing - reader->at - 1}
-					: (Bytes){reader->at, strcspn(reader->at, enders)};
-	for (size_t i = 1; !closing && i < word->length; i++)
-		if (word->data[i] == '/' && word->data[i + 1] == '*')
-			word->length = i;
+	*word = closing ? (Bytes){reader->at + 1, closing - reader->at - 1} : (Bytes){reader->at, 0};
+	while (!closing && !ends_word(word->data + word->length, enders) &&
+		   strncmp(word->data + word->length, "/*", 2) != 0)
+		word->length++;
 	reader->at = word->data + word->length + (closing != NULL);
 	return closing || word->length > 0;
 }
@@ -116,8 +130,7 @@ read_list(Reader *reader, const char *enders)
 	return true;
 }
 
-/* Where commas part the list into this many items, the spaces between them are part of the items.
- */
+/* Where commas part the list into this many items, the spaces within them are their own. */
 static void
 join_words(Reader *reader, size_t n_items)
 {
@@ -213,6 +226,7 @@ read_states(Reader *reader, Variate *node)
 		return expected(reader, "\"type discrete\"");
 	if (!require(reader, '['))
 		return false;
+	peek(reader);
 
 	unsigned long count = strtoul(reader->at, &end, 10);
 

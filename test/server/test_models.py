@@ -63,6 +63,12 @@ def test_round_trips(db, name):
                    ) == [(True, True)]
 
 
+def test_bif_copied_from_a_web_page(db):
+    text = db.value("SELECT bn_export(bn_learn('sensors'), 'bif')")
+    assert db.value("SELECT bn_import(%s)::text = bn_import(%s)::text",
+                    text, text.replace(" ", "\N{NO-BREAK SPACE}"))
+
+
 @pytest.mark.shared
 def test_query_beyond_the_memory_is_refused_with_its_size(db):
     model = load_network(db, "link")
