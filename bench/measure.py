@@ -45,7 +45,7 @@ def time_queries(db: Session, *queries: str, runs: int = 9) -> list[Timing]:
     seconds: list[list[float]] = [[] for _ in queries]
     results: list[Any] = [None] * len(queries)
     cpu = [0.0] * len(queries)
-    while not seconds[0] or (len(seconds[0]) < runs and sum(sum(s) for s in seconds) < 6):
+    while not seconds[0] or (len(seconds[0]) < runs and sum(sum(s) for s in seconds) < 20):
         for i, query in enumerate(queries):
             used, started = cpu_seconds(db), time.perf_counter()
             results[i] = db.rows(query)

@@ -23,8 +23,7 @@ fill_values(void *context, size_t task, int worker)
 		table->values[count] = terms_compute(table, count);
 }
 
-/* BDeu has a prior for each size of count table. The later ones have many cells, so small counts.
- */
+/* BDeu has a prior for each size of count table. Later ones have many cells, so small counts. */
 static uint64_t
 table_size(const TermCache *cache)
 {
