@@ -40,7 +40,7 @@ def race(db: Session, panels: list[Panel], title: str, source: tuple[str, Option
     panels.append(Panel(title, ours, {name: run for name, run in peers.items() if run}, truth))
     best = ours[-1]
     return [title, f"`{pace[0]}`", peer, best, best.cpu, f"{best.result - peer.result:+,.0f}",
-            truth and f"{round(best.result - truth):+,}"]
+            truth and f"{round(1 - best.result / truth, 5) + 0:+.3%}"]
 
 
 def races(db: Session, panels: list[Panel]) -> Iterator[list[Any]]:

@@ -68,8 +68,9 @@ oracle_open(Arena arena, const Table *table, const CoreRequest *request, double 
 	if (!oracle->has_wildcards)
 	{
 		oracle->kept_bits = NEW_ARRAY(arena, uint64_t, table->n_words);
-		oracle->hashes = NEW_UNZEROED(arena, uint64_t, oracle->classes.count + PREFETCH_DISTANCE);
-		oracle->slots = NEW_UNZEROED(arena, uint32_t, count_slots(oracle));
+		oracle->hashes =
+			arena_alloc_aligned(arena, oracle->classes.count + PREFETCH_DISTANCE, sizeof(uint64_t));
+		oracle->slots = arena_alloc_aligned(arena, count_slots(oracle), sizeof(uint32_t));
 	}
 
 	/* The factor undoes the rounding of a share such as 0.7. */
