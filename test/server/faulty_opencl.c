@@ -68,6 +68,7 @@ before_launch(void)
 static intptr_t
 intercept(const char *name, void **a)
 {
+	static const char *bad_source[] = {"#error this compiler is out of order\n"};
 	static void *real;
 
 	if (!real)
@@ -77,7 +78,7 @@ intercept(const char *name, void **a)
 	if (strcmp(name, "clGetDeviceIDs") == 0 && has_fault("no_device"))
 		return CL_DEVICE_NOT_FOUND;
 	if (strcmp(name, "clCreateProgramWithSource") == 0 && has_fault("bad_source"))
-		a[2] = (const char *[]){"#error this compiler is out of order\n"};
+		a[2] = bad_source;
 	if (strcmp(name, "clCreateBuffer") == 0 && has_fault("no_memory"))
 	{
 		*(int *) a[4] = CL_MEM_OBJECT_ALLOCATION_FAILURE;

@@ -1,4 +1,4 @@
-"""Columns that only some servers have."""
+"""What differs between servers."""
 import pytest
 
 pytestmark = pytest.mark.sql
@@ -22,3 +22,13 @@ def test_generated_column_of_the_default_kind(db):
                 INSERT INTO derived SELECT i % 4, i / 4 FROM generate_series(0, 7) i""")
     assert db.value("SELECT core FROM rough_summary('derived')") == ["a"]
     assert db.value("SELECT rough_core(t) FROM derived t") == ["a"]
+
+
+def test_temporary_table_under_forced_parallelism(db):
+    """A parallel worker cannot read it, so the call must not be sent to one."""
+    is_old = db.connection.server_version < 160000
+    name = "force_parallel_mode" if is_old else "debug_parallel_query"
+    db.rows(f"CREATE TEMP TABLE own AS TABLE weather; SET {name} = on")
+    for call in "bn_structure", "rough_summary", "rough_reducts":
+        query = f"SELECT * FROM {call}(%s)"
+        assert db.rows(query, "own") == db.rows(query, "weather")
