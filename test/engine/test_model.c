@@ -194,7 +194,7 @@ TEST(bif_reader_survives_fuzzing, 30000)
 		"probability ( a_x41_ ) { table 0.25, 0.75; }\n"
 		"probability ( b | a_x41_ ) { (\"y z\") 1 0 0; default 0.5, 0.25, 0.25; }\n"
 		"probability ( c b a_x41_ ) { table 1 1 1 1 1 1; }\n";
-	char *document = strcpy(ARRAY(char, 4 * sizeof(sound)), sound);
+	char *document = memcpy(ARRAY(char, 4 * sizeof(sound)), sound, sizeof(sound));
 
 	for (int n_changes = test->round == 0 ? 0 : draw(test, 1, 3); n_changes > 0 && *document;
 		 n_changes--)
@@ -212,7 +212,8 @@ TEST(bif_reader_survives_fuzzing, 30000)
 	}
 
 	/* A copy of just its length, so that the sanitizer sees any read past its end. */
-	const char *exact = strcpy(ARRAY(char, strlen(document) + 1), document);
+	size_t size = strlen(document) + 1;
+	const char *exact = memcpy(ARRAY(char, size), document, size);
 	Model *model = checked(model_open(test->arena));
 	int line, states[] = {NONE, NONE, NONE, NONE, NONE, NONE};
 
