@@ -56,8 +56,10 @@ def test_older_cpu(cpu):
 
 @on_x86
 def test_arm():
-    check("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", build("arm", "aarch64-linux-gnu-gcc"),
-          percent=2)
+    """Branch and cut would need the worker program and CLP for ARM, too."""
+    for name in sorted(set(NAMES) - {"branch_and_cut_agrees_with_the_layers"}):
+        check("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", build("arm", "aarch64-linux-gnu-gcc"),
+              name, percent=2)
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if re.match(
