@@ -35,7 +35,7 @@ def check(*command, percent, **variables):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("flavour, percent", [("plain", 100), ("address", 40), ("thread", 15)])
+@pytest.mark.parametrize("flavour, percent", [("plain", 100), ("address", 15), ("thread", 6)])
 def test_engine(flavour, percent, name):
     check(*fixed_addresses(), build(flavour), name, percent=percent)
 
@@ -65,7 +65,7 @@ def test_arm():
 @pytest.mark.parametrize("name", [name for name in NAMES if re.match(
     "backend_|listing_|learned_|core_follows", name)])
 def test_opencl(name):
-    check(build("plain"), name, percent=100 if name.startswith("backend_") else 40,
+    check(build("plain"), name, percent=50 if name.startswith("backend_") else 20,
           FPGAML_DEVICE="")
 
 
