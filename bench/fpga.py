@@ -6,7 +6,7 @@ from typing import Any
 from fpga_model import Design, compare_pairs, read_design, score_binary_columns
 from measure import Timing, print_table, ratio, rounded
 from scores import listing
-from servers import Card, device_cycles, server_with_card
+from servers import Card, device_cycles, same_as_on_cpu, server_with_card
 from support import Session
 
 PORT = 5437
@@ -38,10 +38,7 @@ def class_sizes(n_rows: int, n_classes: int) -> list[int]:
 
 
 def run_on_both(db: Session, query: str) -> int:
-    db.set(backend="cpu")
-    expected = db.rows(query)
-    db.set(backend="fpga")
-    assert db.rows(query) == expected
+    same_as_on_cpu("fpga", db, query)
     return device_cycles(db)
 
 

@@ -63,6 +63,16 @@ def server_with_card(port: int, size: str = "small", options: str = "") -> Itera
             yield Card(Path(folder), port)
 
 
+def same_as_on_cpu(backend: str, db: Session, query: str, *parameters: Any) -> list[Any]:
+    """Returns the rows, and leaves the backend set."""
+    db.set(backend="cpu")
+    expected = db.rows(query, *parameters)
+    db.set(backend=backend)
+    found = db.rows(query, *parameters)
+    assert found == expected, f"{backend} gave {found}, and the CPU {expected}"
+    return expected
+
+
 def device_detail(db: Session) -> str:
     return str(db.value("SELECT detail FROM fpgaml_last_run() WHERE phase = 'device'"))
 

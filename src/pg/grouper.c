@@ -47,9 +47,9 @@ finish_opening(Grouper *grouper)
 }
 
 static size_t
-count_bin_codes(const Coder *coder)
+count_codes(const Coder *coder)
 {
-	return (size_t) coder->cuts.count + 3;
+	return coder->is_binned ? (size_t) coder->cuts.count + 3 : (size_t) coder->values.count + 1;
 }
 
 static void
@@ -60,7 +60,7 @@ describe_coder(Grouper *grouper, const Variable *variable, Coder *coder)
 
 	*coder = (Coder){variable->field, variable->is_binned, variable->bins.cuts, collected->values};
 
-	size_t n_codes = coder->is_binned ? count_bin_codes(coder) : (size_t) coder->values.count + 1;
+	size_t n_codes = count_codes(coder);
 
 	coder->states = NEW_UNZEROED(grouper->arena, uint32_t, n_codes);
 	check(grouper);
@@ -105,8 +105,7 @@ grouper_write_coders(const Grouper *grouper, StringInfo message)
 	{
 		const Coder *coder = &grouper->coders[c];
 		const ValueType *type = &coder->field->type;
-		size_t n_codes =
-			coder->is_binned ? count_bin_codes(coder) : (size_t) coder->values.count + 1;
+		size_t n_codes = count_codes(coder);
 
 		write_number(message, coder->field - grouper->layout->fields);
 		write_number(message, grouper->table.columns[c].n_states);
@@ -136,7 +135,7 @@ read_coder(Grouper *grouper, StringInfo message, Coder *coder, Column *column)
 	const uint32_t *states = read_array(message, n_codes, sizeof(uint32_t));
 
 	expect_of_message(coder->is_binned
-						  ? n_codes == count_bin_codes(coder) && is_ordered(&coder->field->type)
+						  ? n_codes == count_codes(coder) && is_ordered(&coder->field->type)
 						  : n_codes > 0);
 	for (size_t code = 0; code < n_codes; code++)
 		expect_of_message(states[code] < column->n_states || states[code] == NO_STATE);

@@ -91,9 +91,8 @@ absorb_summary(Collector *survey, int f, Storage storage, StringInfo message)
 
 	const Sketch *sketch = read_number(message) ? read_array(message, 1, sizeof(Sketch)) : NULL;
 
-	expect_of_message(storage == STORE_SKETCH
-						  ? sketch && survey->may_presume[f]
-						  : field->type.class == CLASS_NUMBER || field->type.class == CLASS_TIME);
+	expect_of_message(storage == STORE_SKETCH ? sketch && survey->may_presume[f]
+											  : is_ordered(&field->type));
 	collector_summarize(survey, f, storage, sketch != NULL);
 	extent_join(&column->extent, extent);
 	if (sketch && column->sketch)

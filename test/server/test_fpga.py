@@ -1,4 +1,5 @@
 """SQL through XRT to the RTL, on the simulated card: the CPU's results to the bit, and faults."""
+import functools
 import math
 import random
 import re
@@ -12,7 +13,8 @@ from pathlib import Path
 import psycopg2.errors
 import pytest
 
-from servers import Card, another_server, call_script, device_detail, server_with_card
+from servers import (Card, another_server, call_script, device_detail, same_as_on_cpu,
+                     server_with_card)
 from support import ROOT, reference, run
 from test_engine import build, check
 from workloads import start, wait_until, workers_of
@@ -49,12 +51,7 @@ def db(open_db):
     return open_db()
 
 
-def on_both(db, query, *parameters):
-    db.set(backend="cpu")
-    expected = db.rows(query, *parameters)
-    db.set(backend="fpga")
-    assert db.rows(query, *parameters) == expected
-    return expected
+on_both = functools.partial(same_as_on_cpu, "fpga")
 
 
 def all_on_card(db, query, *parameters):

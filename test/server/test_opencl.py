@@ -1,21 +1,17 @@
 """SQL on an OpenCL device: the CPU's results to the bit, and a server that is none the worse."""
+import functools
 import time
 
 import psycopg2.errors
 import pytest
 
+from servers import same_as_on_cpu
 from support import reference, run
 from workloads import endless_call, linked_table, start, tall_table, workers_of
 
 SMALL = "SELECT * FROM bn_structure('sensors')"
 
-
-def on_both(db, query, *parameters):
-    db.set(backend="cpu")
-    expected = db.rows(query, *parameters)
-    db.set(backend="opencl")
-    assert db.rows(query, *parameters) == expected
-    return expected
+on_both = functools.partial(same_as_on_cpu, "opencl")
 
 
 def device_phase(db):
