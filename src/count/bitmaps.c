@@ -17,7 +17,8 @@ typedef struct Filling
 {
 	const Table *table;
 	const Bitmaps *bitmaps;
-	const uint32_t *row_of_bit; /* NULL if every weight is 1 */
+	size_t n_plain_words;       /* the first, whose bits are the rows in order; whole vectors */
+	const uint32_t *row_of_bit; /* for the words after those */
 	uint64_t *planes;
 	uint64_t *mask;
 } Filling;
@@ -83,17 +84,21 @@ transpose_bits(Words square[64])
 		}
 }
 
-/* Turns one word of these rows into a plane for each of its bits. */
+/* Turns one word of these rows, or with NULL of the first, into a plane for each of its bits. */
 static ALWAYS_INLINE void
 read_digits(const uint64_t *packed, const uint32_t *rows, Words digits[64])
 {
 	for (int i = 0; i < 64; i++)
 		for (int lane = 0; lane < VECTOR_WORDS; lane++)
-			digits[i][lane] = rows[lane * 64 + i] == NO_ROW ? 0 : packed[rows[lane * 64 + i]];
+		{
+			uint32_t row = rows ? rows[lane * 64 + i] : (uint32_t) (lane * 64 + i);
+
+			digits[i][lane] = row == NO_ROW ? 0 : packed[row];
+		}
 	transpose_bits(digits);
 }
 
-/* Fills VECTOR_WORDS words of every plane, from this one on. `rows` are those of its bits. */
+/* Fills VECTOR_WORDS words of every plane, from this one on. `rows` are as for read_digits(). */
 static ALWAYS_INLINE void
 fill_vector(const Filling *filling, size_t word, const uint32_t *rows)
 {
@@ -106,7 +111,7 @@ fill_vector(const Filling *filling, size_t word, const uint32_t *rows)
 	{
 		int n_rows = 64;
 
-		while (n_rows > 0 && rows[lane * 64 + n_rows - 1] == NO_ROW)
+		while (rows && n_rows > 0 && rows[lane * 64 + n_rows - 1] == NO_ROW)
 			n_rows--;
 		(*mask)[lane] = low_bits(n_rows);
 	}
@@ -118,7 +123,7 @@ fill_vector(const Filling *filling, size_t word, const uint32_t *rows)
 		if (n_planes > 0 && column->word != word_read)
 		{
 			word_read = column->word;
-			read_digits(table_word(table, word_read), rows, digits);
+			read_digits(table_word(table, word_read) + (rows ? 0 : word * 64), rows, digits);
 		}
 		for (uint32_t state = 0; state < n_planes; state++)
 		{
@@ -136,15 +141,12 @@ static ALWAYS_INLINE void
 fill_task(const Filling *filling, size_t task)
 {
 	size_t end = LESSER((task + 1) * WORDS_PER_TASK, filling->bitmaps->rows.n_words);
-	uint32_t in_order[VECTOR_WORDS * 64], n_rows = (uint32_t) filling->table->n_rows;
 
 	for (size_t word = task * WORDS_PER_TASK; word < end; word += VECTOR_WORDS)
-	{
-		for (uint32_t i = 0, row = (uint32_t) word * 64; i < VECTOR_WORDS * 64; i++, row++)
-			in_order[i] = row < n_rows ? row : NO_ROW;
-		fill_vector(filling, word,
-					filling->row_of_bit ? filling->row_of_bit + word * 64 : in_order);
-	}
+		if (word < filling->n_plain_words)
+			fill_vector(filling, word, NULL);
+		else
+			fill_vector(filling, word, filling->row_of_bit + (word - filling->n_plain_words) * 64);
 }
 
 static void
@@ -171,30 +173,31 @@ fill_task_for(SimdLevel level)
 	return fill_task_plainly;
 }
 
-/* Gives each bit its row, or NO_ROW, and each word its power. */
-static bool
-place_rows(Arena arena, const Table *table, RowSet *rows, uint32_t *row_of_bit)
+/* Each row stands once, in order, and the further copies follow. */
+static void
+place_copies(Job *job, const Table *table, size_t first_row, uint32_t *row_of_bit)
 {
-	size_t n_bits[64] = {0}, next_bit[64] = {0}, step = 0;
-	bool repeats;
+	size_t n_copies = table->total_weight - table->n_rows;
 
-	count_powers(arena.job, table, n_bits, &repeats);
-	for (size_t bit = 0; bit < rows->n_words * 64 && job_poll_at(arena.job, bit); bit++)
-		row_of_bit[bit] = NO_ROW;
-	if (repeats)
-	{
-		for (size_t row = 0; row < table->n_rows; row++)
-			for (uint64_t copy = 0; copy < table->weights[row] && job_poll_at(arena.job, step++);
-				 copy++)
-				row_of_bit[rows->n_bits++] = (uint32_t) row;
-		return job_ok(arena.job);
-	}
+	for (size_t row = first_row; row < table->n_rows; row++)
+		*row_of_bit++ = (uint32_t) row;
+	for (size_t row = 0, done = 0; done < n_copies && job_poll_at(job, row); row++)
+		for (uint64_t copy = 1; copy < table->weights[row] && job_poll_at(job, done); copy++)
+			row_of_bit[done++] = (uint32_t) row;
+}
 
+/* Gives each word its power, and each row a bit for each power in its weight. */
+static void
+place_powers(Arena arena, const Table *table, const size_t n_bits[64], RowSet *rows,
+			 uint32_t *row_of_bit)
+{
+	size_t next_bit[64];
 	uint64_t *powers = arena_alloc_aligned(arena, rows->n_words, sizeof(uint64_t));
 	size_t word = 0;
 
 	if (!powers)
-		return false;
+		return;
+	rows->n_bits = 0;
 	for (int power = 0; power < 64; power++)
 	{
 		next_bit[power] = word * 64;
@@ -208,32 +211,46 @@ place_rows(Arena arena, const Table *table, RowSet *rows, uint32_t *row_of_bit)
 		FOR_EACH_BIT(power, table->weights[row])
 			row_of_bit[next_bit[power]++] = (uint32_t) row;
 	rows->powers = powers;
-	return job_ok(arena.job);
 }
 
 bool
 bitmaps_fill(Arena arena, const Table *table, Bitmaps *bitmaps)
 {
 	Job *job = arena.job;
-	size_t n_words = bitmaps->rows.n_words;
-	bool has_weights = table->total_weight > table->n_rows;
-	uint32_t *row_of_bit = has_weights ? NEW_UNZEROED(arena, uint32_t, n_words * 64) : NULL;
-	uint64_t *planes = arena_alloc_aligned(arena, bitmaps->n_planes * n_words, sizeof(uint64_t));
-	uint64_t *mask = arena_alloc_aligned(arena, n_words, sizeof(uint64_t));
+	size_t n_words = bitmaps->rows.n_words, n_bits[64] = {0};
+	bool repeats;
+
+	count_powers(job, table, n_bits, &repeats);
+
+	size_t n_plain_words = repeats ? table->n_rows / 64 / VECTOR_WORDS * VECTOR_WORDS : 0;
+	size_t n_placed = (n_words - n_plain_words) * 64;
+	uint32_t *row_of_bit = arena_resize_huge(arena, NULL, n_placed, sizeof(uint32_t));
+	uint64_t *planes = align_to_cache_line(
+		arena_resize_huge(arena, NULL, bitmaps_bytes(bitmaps) + n_words * sizeof(uint64_t) + CACHE_LINE, 1));
+
+	if (!planes)
+		return false;
+
 	Filling filling = {.table = table,
 					   .bitmaps = bitmaps,
+					   .n_plain_words = n_plain_words,
 					   .row_of_bit = row_of_bit,
 					   .planes = planes,
-					   .mask = mask};
+					   .mask = planes + bitmaps->n_planes * n_words};
 
-	bitmaps->rows.n_bits = has_weights ? 0 : table->n_rows;
-	if (mask && (!has_weights || place_rows(arena, table, &bitmaps->rows, row_of_bit)) &&
-		parallel_for(job,
+	for (size_t bit = 0; bit < n_placed && job_poll_at(job, bit); bit++)
+		row_of_bit[bit] = NO_ROW;
+	bitmaps->rows.n_bits = table->total_weight;
+	if (repeats)
+		place_copies(job, table, n_plain_words * 64, row_of_bit);
+	else
+		place_powers(arena, table, n_bits, &bitmaps->rows, row_of_bit);
+	if (parallel_for(job,
 					 threads_for(job, (double) n_words * FILL_NS * (double) bitmaps->n_planes, 0),
 					 divide_up(n_words, WORDS_PER_TASK), fill_task_for(job->simd), &filling))
 	{
 		bitmaps->rows.planes = planes;
-		bitmaps->rows.mask = mask;
+		bitmaps->rows.mask = filling.mask;
 	}
 	arena_free(arena, row_of_bit);
 	return job_ok(job);

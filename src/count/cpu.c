@@ -128,9 +128,12 @@ plan_batch(CpuBackend *cpu, Counting *counting)
 	double pair_ns = counting->kernels.pair_ns, total = 0, cost = 0;
 	bool by_rows = false;
 
+	/* Where a device scores the rest, the CPU gets only single columns, which have few cells. */
+	uint64_t n_cells = batch->size < 2 ? table_count_states(table) : UINT64_MAX;
+
 	for (int s = 0; s < terms->n_sums && terms->kind != TERM_SPREAD; s++)
 		counting->tables[s] =
-			terms_table(&cpu->terms, terms, terms->kind == TERM_GAMMA ? terms->priors[s] : 0);
+			terms_table(&cpu->terms, terms, terms->kind == TERM_GAMMA ? terms->priors[s] : 0, n_cells);
 	for (size_t i = 0; i < batch->count; i++)
 	{
 		const uint16_t *columns = batch_subset(batch, i);
@@ -146,12 +149,12 @@ plan_batch(CpuBackend *cpu, Counting *counting)
 			if (by_rows)
 				counting->max_cells_by_rows = GREATER(counting->max_cells_by_rows, cells);
 			if (terms->kind == TERM_SPREAD)
-				spread = terms_table(&cpu->terms, terms, terms->priors[0] / cells);
+				spread = terms_table(&cpu->terms, terms, terms->priors[0] / cells, n_cells);
 		}
 		if (spread)
 			counting->tables[i] =
 				batch->spread_over
-					? terms_table(&cpu->terms, terms, terms->priors[0] / batch->spread_over[i])
+					? terms_table(&cpu->terms, terms, terms->priors[0] / batch->spread_over[i], n_cells)
 					: spread;
 		counting->by_rows[i] = by_rows;
 		total += cost;

@@ -36,8 +36,12 @@ typedef struct Query
 	const TermTable *const *tables;
 } Query;
 
-/* The table for these terms with this prior, which is made on first use; NULL if the job fails. */
-extern const TermTable *terms_table(TermCache *cache, const Terms *terms, uint64_t prior);
+/*
+ * The table for these terms with this prior; NULL if the job fails. It stays empty until it is
+ * wanted for enough cells to pay for filling it.
+ */
+extern const TermTable *terms_table(TermCache *cache, const Terms *terms, uint64_t prior,
+									uint64_t n_cells);
 
 /* The tally of one cell, for a count beyond the table. */
 extern Tally terms_compute(const TermTable *table, uint64_t count);

@@ -20,17 +20,17 @@ reserve_subsets(Lattice *lattice, size_t needed)
 
 	size_t capacity = GREATER(needed, layer->capacity + layer->capacity / 4);
 
-	layer->members = arena_resize(arena, layer->members, capacity, layer->size * sizeof(uint16_t));
-	layer->links = arena_resize(arena, layer->links, capacity, layer->size * sizeof(uint32_t));
-	layer->best = arena_resize(arena, layer->best, capacity, layer->size * sizeof(int64_t));
-	layer->to_beat = arena_resize(arena, layer->to_beat, capacity, sizeof(double));
+	layer->members = arena_resize_huge(arena, layer->members, capacity, layer->size * sizeof(uint16_t));
+	layer->links = arena_resize_huge(arena, layer->links, capacity, layer->size * sizeof(uint32_t));
+	layer->best = arena_resize_huge(arena, layer->best, capacity, layer->size * sizeof(int64_t));
+	layer->to_beat = arena_resize_huge(arena, layer->to_beat, capacity, sizeof(double));
 	if (!layer->is_last)
 	{
-		layer->values = arena_resize(arena, layer->values, capacity,
+		layer->values = arena_resize_huge(arena, layer->values, capacity,
 									 lattice->scorer->terms.n_sums * sizeof(Score));
-		layer->cells = arena_resize(arena, layer->cells, capacity, sizeof(uint64_t));
+		layer->cells = arena_resize_huge(arena, layer->cells, capacity, sizeof(uint64_t));
 		layer->children =
-			arena_resize(arena, layer->children, capacity, lattice->n_words * sizeof(uint64_t));
+			arena_resize_huge(arena, layer->children, capacity, lattice->n_words * sizeof(uint64_t));
 	}
 	layer->capacity = capacity;
 	return job_ok(arena.job);
