@@ -64,7 +64,10 @@ typedef struct Backend
 
 	bool (*score_subsets)(struct Backend *backend, const SubsetBatch *batch);
 
-	/* Nominal nanoseconds for a subset in a large batch. It is the same on every machine. */
+	/*
+	 * Nominal nanoseconds for a subset in a large batch. It is the same on every machine, and for
+	 * other columns with as many states.
+	 */
 	double (*subset_cost)(const struct Backend *backend, const uint16_t *columns, int size);
 
 	/*

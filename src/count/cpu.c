@@ -132,8 +132,8 @@ plan_batch(CpuBackend *cpu, Counting *counting)
 	uint64_t n_cells = batch->size < 2 ? table_count_states(table) : UINT64_MAX;
 
 	for (int s = 0; s < terms->n_sums && terms->kind != TERM_SPREAD; s++)
-		counting->tables[s] =
-			terms_table(&cpu->terms, terms, terms->kind == TERM_GAMMA ? terms->priors[s] : 0, n_cells);
+		counting->tables[s] = terms_table(
+			&cpu->terms, terms, terms->kind == TERM_GAMMA ? terms->priors[s] : 0, n_cells);
 	for (size_t i = 0; i < batch->count; i++)
 	{
 		const uint16_t *columns = batch_subset(batch, i);
@@ -153,9 +153,9 @@ plan_batch(CpuBackend *cpu, Counting *counting)
 		}
 		if (spread)
 			counting->tables[i] =
-				batch->spread_over
-					? terms_table(&cpu->terms, terms, terms->priors[0] / batch->spread_over[i], n_cells)
-					: spread;
+				batch->spread_over ? terms_table(&cpu->terms, terms,
+												 terms->priors[0] / batch->spread_over[i], n_cells)
+								   : spread;
 		counting->by_rows[i] = by_rows;
 		total += cost;
 	}

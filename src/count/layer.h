@@ -56,11 +56,12 @@ extern bool numbering_open(Arena arena, const Table *table, const LayerQuery *qu
 						   Numbering *numbering);
 
 /* Of these columns, which come highest place first. NO_NUMBER if one has no place. */
-static inline uint64_t
+static ALWAYS_INLINE uint64_t
 number_of_subset(const Numbering *numbering, const uint16_t *columns, int size)
 {
 	uint64_t number = 0;
 
+#pragma GCC unroll 6
 	for (int i = 0; i < size; i++)
 	{
 		uint16_t place = numbering->places[columns[i]];

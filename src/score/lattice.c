@@ -15,6 +15,7 @@
 
 #include "base/sets.h"
 #include "base/sort.h"
+#include "base/threads.h"
 #include "score/lattice_layer.h"
 
 /* Enough to forecast within about a fifth, which is closer than the nominal costs are. */
@@ -23,13 +24,71 @@
 static void
 free_layer(Arena arena, Layer *layer)
 {
-	void *arrays[] = {layer->members,    layer->links,   layer->best,
-					  layer->values,     layer->cells,   layer->children,
-					  layer->extensions, layer->to_beat, layer->last_ranks};
+	void *arrays[] = {layer->members, layer->links,    layer->best,       layer->values,
+					  layer->cells,   layer->children, layer->extensions, layer->last_ranks};
 
 	for (size_t i = 0; i < sizeof(arrays) / sizeof(arrays[0]); i++)
 		arena_free(arena, arrays[i]);
 	*layer = (Layer){0};
+}
+
+static void
+describe_quick_children(Lattice *lattice)
+{
+	const Scorer *scorer = lattice->scorer;
+	Score fees = score_penalty(scorer, 0, lattice->layer.size - 1, 0);
+
+	for (int c = 0; c < scorer->table->n_columns; c++)
+	{
+		int64_t room = (int64_t) GREATER(-lattice->request.gains->base_scores[c] - fees, -1);
+		int64_t cell_penalty = (int64_t) score_penalty(scorer, c, 0, 1);
+
+		lattice->quick_children[c] = (QuickChild){
+			.room = room,
+			.cell_penalty = cell_penalty,
+			.most_cells = (room + 1) / (cell_penalty + 1) + 1,
+			.cell_loss = scorer->kind == SCORE_QNML ? 0 : 1 - (int64_t) fit_ceiling(scorer, c, 1),
+			.sum = scorer->sum_for_child[c]};
+	}
+}
+
+/* A closed family's child no longer wants its parents. Other threads may have the same parents. */
+static void
+withdraw_children(void *context, size_t task, int thread)
+{
+	const Lattice *lattice = context;
+	const Layer *layer = &lattice->layer;
+	size_t end = LESSER((task + 1) * TASK_SUBSETS, layer->count) * layer->size;
+
+	for (size_t i = task * TASK_SUBSETS * layer->size; i < end; i++)
+	{
+		uint64_t *word =
+			children_of(lattice, &lattice->below, layer->links[i]) + layer->members[i] / 64;
+		uint64_t bit = (uint64_t) (layer->best[i] == CLOSED) << layer->members[i] % 64;
+
+		if (__atomic_load_n(word, __ATOMIC_RELAXED) & bit)
+			__atomic_fetch_and(word, ~bit, __ATOMIC_RELAXED);
+	}
+}
+
+/* Nor does it want their supersets. */
+static void
+narrow_children(void *context, size_t task, int thread)
+{
+	const Lattice *lattice = context;
+	const Layer *layer = &lattice->layer;
+	size_t end = LESSER((task + 1) * TASK_SUBSETS, layer->count);
+
+	for (size_t subset = task * TASK_SUBSETS; subset < end; subset++)
+		for (int w = 0; w < lattice->n_words; w++)
+		{
+			const uint32_t *links = layer->links + subset * layer->size;
+			uint64_t children = children_of(lattice, layer, subset)[w];
+
+			for (int i = 0; i < layer->size; i++)
+				children &= children_of(lattice, &lattice->below, links[i])[w];
+			children_of(lattice, layer, subset)[w] = children;
+		}
 }
 
 /* Passes on what the layer has closed, and makes it the layer below. */
@@ -38,43 +97,25 @@ settle_layer(Lattice *lattice)
 {
 	Layer *layer = &lattice->layer, *below = &lattice->below;
 	Job *job = lattice->arena.job;
+	int n_threads = threads_for(job, (double) layer->count * layer->size, 0);
+	size_t n_tasks = lattice->closes_any ? divide_up(layer->count, TASK_SUBSETS) : 0;
 	uint64_t any = 0;
-	bool closes_any = false;
 
-	layer->extensions = NEW_ARRAY(lattice->arena, uint32_t, below->count + 1);
-	layer->last_ranks = NEW_UNZEROED(lattice->arena, uint16_t, layer->count);
+	parallel_for(job, n_threads, n_tasks, withdraw_children, lattice);
+	parallel_for(job, n_threads, n_tasks, narrow_children, lattice);
+	for (size_t w = 0; w < layer->count * lattice->n_words && any == 0 && job_poll_at(job, w); w++)
+		any = layer->children[w];
 	if (!job_ok(job))
 		return false;
-	for (size_t i = 0; i < layer->count * layer->size && job_poll_at(job, i); i++)
-		if (layer->best[i] == CLOSED)
-		{
-			set_remove(children_of(lattice, below, layer->links[i]), layer->members[i]);
-			closes_any = true;
-		}
-	for (size_t subset = 0; subset < layer->count && job_poll_at(job, subset); subset++)
-	{
-		const uint32_t *links = layer->links + subset * layer->size;
-		uint64_t *children = children_of(lattice, layer, subset);
-
-		layer->extensions[links[layer->size - 1] + 1]++;
-		layer->last_ranks[subset] =
-			(uint16_t) lattice->ranks[layer->members[(subset + 1) * layer->size - 1]];
-		for (int w = 0; w < lattice->n_words; w++)
-		{
-			for (int i = 0; i < layer->size && closes_any; i++)
-				children[w] &= children_of(lattice, below, links[i])[w];
-			any |= children[w];
-		}
-	}
-	if (!job_ok(job))
-		return false;
-	for (size_t stem = 0; stem < below->count; stem++)
+	for (size_t stem = 0; stem < layer->n_stems; stem++)
 		layer->extensions[stem + 1] += layer->extensions[stem];
 	lattice->complete = any == 0;
+	lattice->closes_any = false;
 	free_layer(lattice->arena, below);
 	*below = *layer;
 	*layer = (Layer){.size = below->size + 1,
 					 .is_last = below->size == LESSER(lattice->request.max_parents, MAX_SIZE - 1)};
+	describe_quick_children(lattice);
 	return true;
 }
 
@@ -88,9 +129,15 @@ lattice_advance(Lattice *lattice)
 	assert(lattice_can_advance(lattice) && layer->count == 0);
 	progress->total += (double) lattice->below.count;
 
-	/* Arrays that grow in steps are copied several times over. */
-	if (!layer->is_last && !reserve_subsets(lattice, layer->n_forecast + 1))
-		return false;
+	if (!layer->is_last)
+	{
+		layer->n_stems = lattice->below.count;
+		layer->extensions = NEW_ARRAY(lattice->arena, uint32_t, layer->n_stems + 1);
+
+		/* Arrays that grow in steps are copied several times over. */
+		if (!layer->extensions || !reserve_subsets(lattice, layer->n_forecast + 1))
+			return false;
+	}
 	whole_layer_open(lattice);
 	for (size_t next = 0; next < lattice->below.count;)
 	{
@@ -134,47 +181,86 @@ count_listed(Lattice *lattice, size_t n_subsets)
 	return count;
 }
 
+/* The pairs among the subsets that extend one stem. Each may make a subset of the next layer. */
+static double
+count_sibling_pairs(const Layer *layer, size_t stem)
+{
+	int64_t n = layer->extensions[stem + 1] - layer->extensions[stem];
+
+	return (double) (n * (n - 1)) / 2;
+}
+
+/* Adds the counting of the layer's first subsets, which are siblings, to a forecast's cost. */
+static void
+add_costs(const Lattice *lattice, size_t n_subsets, double weight, double *cost)
+{
+	const Layer *layer = &lattice->layer;
+	const Backend *backend = lattice->scorer->backend;
+	uint32_t last_states = 0;
+	double each = 0;
+
+	for (size_t i = 0; i < n_subsets; i++)
+	{
+		const uint16_t *members = layer->members + i * layer->size;
+		uint32_t n_states = backend->table->columns[members[layer->size - 1]].n_states;
+
+		if (i == 0 || n_states != last_states)
+			each = backend->subset_cost(backend, members, layer->size);
+		last_states = n_states;
+		*cost += weight * each;
+	}
+}
+
 /* With scores_sample, it also finds out how many families will be listed. */
 static Forecast
 forecast_layer(Lattice *lattice, bool scores_sample)
 {
 	const Layer *below = &lattice->below, *layer = &lattice->layer;
-	const Backend *backend = lattice->scorer->backend;
 	Job *job = lattice->arena.job;
 	double n_possible = 0, passed = 0, cost = 0, n_made = 0, n_listed = 0;
 	int n_samples = 0;
 
-	for (size_t subset = 0; subset < below->count && job_poll_at(job, subset); subset++)
-		n_possible += (double) count_siblings(below, subset);
+	for (size_t stem = 0; stem < below->n_stems && job_poll_at(job, stem); stem++)
+		n_possible += count_sibling_pairs(below, stem);
 	if (n_possible == 0 || !reserve_subsets(lattice, lattice->scorer->table->n_columns))
 		return (Forecast){0};
 
 	/* Takes the subsets under evenly spaced marks among all possible extensions. */
-	for (size_t subset = 0; subset < below->count && job_poll_at(job, subset); subset++)
+	for (size_t stem = 0; stem < below->n_stems && job_poll_at(job, stem); stem++)
 	{
-		double n_siblings = (double) count_siblings(below, subset), weight = 0;
+		double n_pairs = count_sibling_pairs(below, stem);
 
-		passed += n_siblings;
-		while ((n_samples + 0.5) * n_possible / FORECAST_SAMPLES < passed)
+		if ((n_samples + 0.5) * n_possible / FORECAST_SAMPLES >= passed + n_pairs)
 		{
-			weight += n_possible / FORECAST_SAMPLES / n_siblings;
-			n_samples++;
-		}
-		if (weight == 0)
+			passed += n_pairs;
 			continue;
+		}
+		for (size_t subset = below->extensions[stem]; subset < below->extensions[stem + 1];
+			 subset++)
+		{
+			double n_siblings = (double) count_siblings(below, subset), weight = 0;
 
-		size_t count = extend_subset(lattice, subset, 0);
+			passed += n_siblings;
+			while ((n_samples + 0.5) * n_possible / FORECAST_SAMPLES < passed)
+			{
+				weight += n_possible / FORECAST_SAMPLES / n_siblings;
+				n_samples++;
+			}
+			if (weight == 0)
+				continue;
 
-		n_made += weight * (double) count;
-		for (size_t i = 0; i < count; i++)
-			cost += weight *
-					backend->subset_cost(backend, layer->members + i * layer->size, layer->size);
-		if (scores_sample)
-			n_listed += weight * (double) count_listed(lattice, count);
+			size_t count = extend_subset(lattice, subset, 0);
+
+			n_made += weight * (double) count;
+			add_costs(lattice, count, weight, &cost);
+			if (scores_sample)
+				n_listed += weight * (double) count_listed(lattice, count);
+		}
 	}
 
 	lattice->layer.n_forecast = (size_t) ceil(n_made);
 
+	/* Beside the layer's arrays, a word is for its extensions and for rounding up to pages. */
 	double bytes_each =
 		(double) (layer->size * (sizeof(uint16_t) + sizeof(uint32_t) + sizeof(int64_t)) +
 				  lattice->scorer->terms.n_sums * sizeof(Score) +
@@ -240,6 +326,7 @@ count_single_columns(Lattice *lattice)
 					 .values = NEW_ARRAY(arena, Score, (n + 1) * n_sums),
 					 .cells = NEW_ARRAY(arena, uint64_t, n),
 					 .children = NEW_ARRAY(arena, uint64_t, n * lattice->n_words),
+					 .n_stems = 1,
 					 .extensions = NEW_ARRAY(arena, uint32_t, 2),
 					 .last_ranks = NEW_ARRAY(arena, uint16_t, n)};
 
@@ -278,22 +365,16 @@ describe_children(Lattice *lattice)
 	double *states = NEW_ARRAY(lattice->arena, double, n),
 		   *cell_costs = NEW_ARRAY(lattice->arena, double, n);
 
-	lattice->rough_children = NEW_ARRAY(lattice->arena, RoughChild, n);
+	lattice->quick_children = NEW_ARRAY(lattice->arena, QuickChild, n);
 	if (!job_ok(lattice->arena.job))
 		return false;
 	for (int c = 0; c < n; c++)
 	{
 		states[c] = scorer->table->columns[c].n_states - 1;
-		lattice->rough_children[c] = (RoughChild){
-			.base_score = ldexp((double) lattice->request.gains->base_scores[c], -ROUGH_BITS),
-			.cell_penalty = ldexp(unit_penalty(scorer) * states[c], -ROUGH_BITS),
-			.cell_ceiling = scorer->kind == SCORE_QNML
-								? -INFINITY
-								: ldexp((double) fit_ceiling(scorer, c, 1), -ROUGH_BITS),
-			.sum = scorer->sum_for_child[c]};
 		cell_costs[c] = unit_penalty(scorer) * states[c] /
 						fmax((double) -lattice->request.gains->base_scores[c], 1);
 	}
+	describe_quick_children(lattice);
 	return sort_columns(lattice->arena, states, n, &lattice->by_states) &&
 		   sort_columns(lattice->arena, cell_costs, n, &lattice->by_cell_cost);
 }

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/sets.h"
 #include "base/threads.h"
 
 bool
@@ -20,64 +19,61 @@ reserve_subsets(Lattice *lattice, size_t needed)
 
 	size_t capacity = GREATER(needed, layer->capacity + layer->capacity / 4);
 
-	layer->members = arena_resize_huge(arena, layer->members, capacity, layer->size * sizeof(uint16_t));
+	layer->members =
+		arena_resize_huge(arena, layer->members, capacity, layer->size * sizeof(uint16_t));
 	layer->links = arena_resize_huge(arena, layer->links, capacity, layer->size * sizeof(uint32_t));
 	layer->best = arena_resize_huge(arena, layer->best, capacity, layer->size * sizeof(int64_t));
-	layer->to_beat = arena_resize_huge(arena, layer->to_beat, capacity, sizeof(double));
 	if (!layer->is_last)
 	{
 		layer->values = arena_resize_huge(arena, layer->values, capacity,
-									 lattice->scorer->terms.n_sums * sizeof(Score));
+										  lattice->scorer->terms.n_sums * sizeof(Score));
 		layer->cells = arena_resize_huge(arena, layer->cells, capacity, sizeof(uint64_t));
-		layer->children =
-			arena_resize_huge(arena, layer->children, capacity, lattice->n_words * sizeof(uint64_t));
+		layer->children = arena_resize_huge(arena, layer->children, capacity,
+											lattice->n_words * sizeof(uint64_t));
+		layer->last_ranks = arena_resize_huge(arena, layer->last_ranks, capacity, sizeof(uint16_t));
 	}
 	layer->capacity = capacity;
 	return job_ok(arena.job);
 }
 
-/* What inherit() needs of the lattice, copied so that the compiler can see that it stays put. */
-typedef struct Inheritance
+/* What extending needs of the lattice, copied so that the compiler can see that it stays put. */
+typedef struct Extension
 {
 	Layer below;
+	Layer layer;
 	const Gains *gains;
-	const RoughChild *rough_children;
-	size_t n_sums;
+	const Column *columns;
+	const QuickChild *quick_children;
 	size_t n_words;
-	double per_gain; /* a gain's rough score */
-	double fees;
-	double closing_fit; /* a family that needs a higher rough fit may be closed */
-} Inheritance;
+	int gain_shift;
+	bool closes_by_penalty;
+	bool closes_any;
 
-static ALWAYS_INLINE Inheritance
-inheritance_of(const Lattice *lattice)
+	/* The children that can afford parents with so many cells. Siblings mostly have the same. */
+	uint64_t cells;
+	const uint64_t *affording;
+} Extension;
+
+/* No fit is above 0, so a penalty may leave a family no way to gain more than it inherits. */
+static ALWAYS_INLINE bool
+is_too_dear(const Extension *from, int size, int child, uint32_t parents, int64_t inherited)
 {
-	const Scorer *scorer = lattice->scorer;
-	double per_gain = (double) BIT(lattice->request.gains->shift) / (double) BIT(ROUGH_BITS);
-	bool is_penalized = lattice->request.prune && scorer->unit_penalty > 0;
+	const QuickChild *quick = &from->quick_children[child];
+	uint64_t cells = from->below.cells[parents];
+	int64_t most_penalty = (int64_t) LESSER(cells, quick->most_cells) * (quick->cell_penalty + 1);
 
-	return (Inheritance){.below = lattice->below,
-						 .gains = lattice->request.gains,
-						 .rough_children = lattice->rough_children,
-						 .n_sums = scorer->terms.n_sums,
-						 .n_words = lattice->n_words,
-						 .per_gain = per_gain,
-						 .fees = rough_score(lattice->below.size * scorer->arc_fee),
-						 .closing_fit = is_penalized ? -per_gain - ROUGH_ERROR : INFINITY};
+	return (quick->room - most_penalty) >> from->gain_shift <= inherited &&
+		   gain_of(from->gains, child, 0, size - 1, cells) <= inherited;
 }
 
-/*
- * Sets each family's inherited gain, and the value that the subset must beat for any of them to
- * gain more. Returns whether any is open. Rough scores decide all but the close cases.
- */
+/* Sets each family's inherited gain. Returns whether any is open. */
 static ALWAYS_INLINE bool
-inherit(const Inheritance *from, int size, const uint16_t *members, const uint32_t *links,
-		int64_t *restrict best, double *to_beat)
+inherit(Extension *from, int size, const uint16_t *members, const uint32_t *links,
+		int64_t *restrict best)
 {
 	const Layer *below = &from->below;
 	const int64_t *smaller[MAX_SIZE];
-	double least = INFINITY;
-	bool any_open = false;
+	int n_closed = 0;
 
 #pragma GCC unroll 6
 	for (int absent = 0; absent < size; absent++)
@@ -86,100 +82,86 @@ inherit(const Inheritance *from, int size, const uint16_t *members, const uint32
 #pragma GCC unroll 6
 	for (int child = 0; child < size; child++)
 	{
-		const RoughChild *rough = &from->rough_children[members[child]];
-		uint32_t parents = links[child];
-		int64_t inherited = 0;
+		size_t word = from->n_words == 1 ? 0 : members[child] / 64;
+		uint64_t wanting = below->children[links[child] * from->n_words + word];
+		int64_t inherited = smaller[child == 0][child - (child > 0)];
 
 #pragma GCC unroll 6
-		for (int absent = 0; absent < size; absent++)
+		for (int absent = 1 + (child == 0); absent < size; absent++)
 			if (absent != child)
 				inherited = GREATER(inherited, smaller[absent][child - (child > absent)]);
-		best[child] = CLOSED;
-		if (inherited == CLOSED ||
-			!set_has(below->children + parents * from->n_words, members[child]))
-			continue;
-
-		/* An int64 converts quicker than a uint64. Too small a penalty errs on the safe side. */
-		uint64_t cells = below->cells[parents];
-		double needed_fit = rough->base_score + from->fees + (double) inherited * from->per_gain +
-							rough->cell_penalty * (double) (int64_t) LESSER(cells, INT64_MAX);
-
-		/* No fit is above 0. */
-		if (needed_fit > from->closing_fit &&
-			gain_of(from->gains, members[child], 0, size - 1, cells) <= inherited)
-			continue;
+		if (inherited == CLOSED || !(wanting >> members[child] % 64 & 1) ||
+			(from->closes_by_penalty &&
+			 is_too_dear(from, size, members[child], links[child], inherited)))
+		{
+			inherited = CLOSED;
+			n_closed++;
+			from->closes_any = true;
+		}
 		best[child] = inherited;
-		any_open = true;
-		least = LESSER(least, needed_fit +
-								  rough_score(below->values[parents * from->n_sums + rough->sum]));
 	}
-	*to_beat = least - ROUGH_ERROR;
-	return any_open;
+	return n_closed < size;
 }
-
-/* The children that can afford parents with so many cells. Siblings mostly have the same. */
-typedef struct Affordable
-{
-	uint64_t cells;
-	const uint64_t *children;
-} Affordable;
 
 /* Finds the children that may want the subset as parents. Returns whether there are any. */
 static ALWAYS_INLINE bool
-offer_as_parents(const Lattice *lattice, int size, const uint32_t *links, uint64_t cells,
-				 Affordable *affordable, uint64_t *children)
+offer_as_parents(const Lattice *lattice, Extension *from, int size, const uint32_t *links,
+				 uint64_t cells, uint64_t *children)
 {
 	uint64_t any = 0;
 
-	if (cells != affordable->cells)
-		*affordable = (Affordable){
-			.cells = cells,
-			.children = columns_up_to(&lattice->by_cell_cost,
-									  lattice->request.prune ? SLACK / (double) cells : INFINITY)};
-	for (int w = 0; w < lattice->n_words; w++)
+	if (cells != from->cells)
 	{
-		uint64_t able = affordable->children[w];
+		from->cells = cells;
+		from->affording = columns_up_to(&lattice->by_cell_cost,
+										lattice->request.prune ? SLACK / (double) cells : INFINITY);
+	}
+	for (size_t w = 0; w < from->n_words; w++)
+	{
+		uint64_t able = from->affording[w];
 
+#pragma GCC unroll 6
 		for (int i = 0; i < size; i++)
-			able &= children_of(lattice, &lattice->below, links[i])[w];
+			able &= from->below.children[links[i] * from->n_words + w];
 		any |= children[w] = able;
 	}
 	return any != 0;
 }
 
 /*
- * Each sibling adds its last member to the subset. The result's other subsets extend the subset's
- * own, and come in the same order as the siblings, so a cursor for each finds them.
+ * Each sibling adds its last member to the stem. The result's other subsets extend the stem's own,
+ * and come in the same order as the siblings, so a cursor for each finds them.
  */
 static ALWAYS_INLINE size_t
-extend_of_size(Lattice *lattice, int size, size_t subset, size_t at)
+extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size_t at)
 {
-	const Inheritance inheritance = inheritance_of(lattice);
-	const Layer *below = &inheritance.below, made = lattice->layer, *layer = &made;
-	const uint16_t *shared = below->members + subset * (size - 1);
+	const Layer *below = &from->below, *layer = &from->layer;
 	const uint16_t *ranks = below->last_ranks;
-	const size_t end = siblings_end(&lattice->below, subset), n_siblings = end - subset - 1;
-	uint32_t cursors[MAX_SIZE], ends[MAX_SIZE];
-	Affordable affordable = {0};
+	const size_t end = siblings_end(&lattice->below, stem), n_siblings = end - stem - 1;
+	uint32_t links[MAX_SIZE], cursors[MAX_SIZE], ends[MAX_SIZE];
+	uint16_t members[MAX_SIZE];
 
 	if (n_siblings == 0)
 		return at;
+#pragma GCC unroll 4
 	for (int i = 0; i < size - 2; i++)
 	{
-		uint32_t stem = below->links[subset * (size - 1) + i];
+		uint32_t shorter = below->links[stem * (size - 1) + i];
 
-		cursors[i] = below->extensions[stem];
-		ends[i] = below->extensions[stem + 1];
+		cursors[i] = below->extensions[shorter];
+		ends[i] = below->extensions[shorter + 1];
 
 		/* Where nothing was dropped, the wanted ones are the last. */
-		if (ends[i] - cursors[i] > n_siblings && ranks[ends[i] - n_siblings] <= ranks[subset + 1])
+		if (ends[i] - cursors[i] > n_siblings && ranks[ends[i] - n_siblings] <= ranks[stem + 1])
 			cursors[i] = ends[i] - (uint32_t) n_siblings;
 	}
-	for (size_t sibling = subset + 1; sibling < end; sibling++)
+#pragma GCC unroll 5
+	for (int i = 0; i < size - 1; i++)
+		members[i] = below->members[stem * (size - 1) + i];
+	links[size - 1] = (uint32_t) stem;
+	for (size_t sibling = stem + 1; sibling < end; sibling++)
 	{
-		uint16_t added = below->members[(sibling + 1) * (size - 1) - 1], rank = ranks[sibling];
-		uint16_t *members = layer->members + at * size;
-		uint32_t *links = layer->links + at * size;
+		uint16_t rank = ranks[sibling];
 		bool linked = true;
 
 #pragma GCC unroll 4
@@ -196,55 +178,82 @@ extend_of_size(Lattice *lattice, int size, size_t subset, size_t at)
 		if (!linked)
 			continue;
 		links[size - 2] = (uint32_t) sibling;
-		links[size - 1] = (uint32_t) subset;
-		for (int i = 0; i < size - 1; i++)
-			members[i] = shared[i];
-		members[size - 1] = added;
+		members[size - 1] = below->members[(sibling + 1) * (size - 1) - 1];
+#pragma GCC unroll 6
+		for (int i = 0; i < size; i++)
+		{
+			layer->members[at * size + i] = members[i];
+			layer->links[at * size + i] = links[i];
+		}
 
-		bool wanted = inherit(&inheritance, size, members, links, layer->best + at * size,
-							  &layer->to_beat[at]);
+		bool wanted = inherit(from, size, members, links, layer->best + at * size);
 
 		if (!layer->is_last)
 		{
-			layer->cells[at] = multiply_saturating(below->cells[subset],
-												   lattice->scorer->table->columns[added].n_states);
-			wanted |= offer_as_parents(lattice, size, links, layer->cells[at], &affordable,
-									   children_of(lattice, layer, at));
+			uint64_t cells =
+				multiply_saturating(below->cells[stem], from->columns[members[size - 1]].n_states);
+
+			layer->cells[at] = cells;
+			layer->last_ranks[at] = rank;
+			wanted |= offer_as_parents(lattice, from, size, links, cells,
+									   layer->children + at * from->n_words);
 		}
 		at += wanted;
 	}
 	return at;
 }
 
-/* The usual sizes get loops of a fixed length. */
-size_t
-extend_subset(Lattice *lattice, size_t subset, size_t at)
+static ALWAYS_INLINE void
+extend_stems(int size, int n_words, Lattice *lattice, ExtendTask *task)
 {
-	switch (lattice->layer.size)
+	const Scorer *scorer = lattice->scorer;
+	Extension from = {.below = lattice->below,
+					  .layer = lattice->layer,
+					  .gains = lattice->request.gains,
+					  .columns = scorer->table->columns,
+					  .quick_children = lattice->quick_children,
+					  .n_words = n_words,
+					  .gain_shift = lattice->request.gains->shift,
+					  .closes_by_penalty = lattice->request.prune && scorer->unit_penalty > 0};
+	size_t at = task->at;
+
+	for (size_t stem = task->start; stem < task->end; stem++)
 	{
-		case 3:
-			return extend_of_size(lattice, 3, subset, at);
-		case 4:
-			return extend_of_size(lattice, 4, subset, at);
-		case 5:
-			return extend_of_size(lattice, 5, subset, at);
-		case 6:
-			return extend_of_size(lattice, 6, subset, at);
-		default:
-			return extend_of_size(lattice, lattice->layer.size, subset, at);
+		size_t first = at;
+
+		at = extend_stem(lattice, &from, size, stem, at);
+		if (from.layer.extensions)
+			from.layer.extensions[stem + 1] = (uint32_t) (at - first);
 	}
+	task->count = at - task->at;
+	if (from.closes_any)
+		note_closing(lattice);
 }
 
 static void
-run_extend_task(void *context, size_t number, int thread)
+run_task(Lattice *lattice, ExtendTask *task)
+{
+	if (lattice->n_words == 1)
+		CALL_WITH_SIZE(extend_stems, lattice->layer.size, 1, lattice, task);
+	else
+		CALL_WITH_SIZE(extend_stems, lattice->layer.size, lattice->n_words, lattice, task);
+}
+
+size_t
+extend_subset(Lattice *lattice, size_t subset, size_t at)
+{
+	ExtendTask task = {.start = subset, .end = subset + 1, .at = at};
+
+	run_task(lattice, &task);
+	return at + task.count;
+}
+
+static void
+run_batch_task(void *context, size_t number, int thread)
 {
 	Lattice *lattice = context;
-	ExtendTask *task = &lattice->tasks[number];
-	size_t at = task->at;
 
-	for (size_t subset = task->start; subset < task->end; subset++)
-		at = extend_subset(lattice, subset, at);
-	task->count = at - task->at;
+	run_task(lattice, &lattice->tasks[number]);
 }
 
 /* Moves a task's subsets up to those before, since it may have made fewer than it had room for. */
@@ -263,10 +272,10 @@ append_task(Lattice *lattice, const ExtendTask *task)
 			task->count * size * sizeof(uint32_t));
 	memmove(layer->best + to * size, layer->best + from * size,
 			task->count * size * sizeof(int64_t));
-	memmove(layer->to_beat + to, layer->to_beat + from, task->count * sizeof(double));
 	if (layer->is_last)
 		return;
 	memmove(layer->cells + to, layer->cells + from, task->count * sizeof(uint64_t));
+	memmove(layer->last_ranks + to, layer->last_ranks + from, task->count * sizeof(uint16_t));
 	memmove(children_of(lattice, layer, to), children_of(lattice, layer, from),
 			task->count * lattice->n_words * sizeof(uint64_t));
 }
@@ -295,7 +304,7 @@ extend_batch(Lattice *lattice, size_t *next)
 		job, (double) (at - lattice->layer.count) * lattice->layer.size * NS_PER_FAMILY, 0);
 
 	if (!reserve_subsets(lattice, at + 1) ||
-		!parallel_for(job, n_threads, n_tasks, run_extend_task, lattice))
+		!parallel_for(job, n_threads, n_tasks, run_batch_task, lattice))
 		return false;
 	for (size_t i = 0; i < n_tasks; i++)
 		append_task(lattice, &lattice->tasks[i]);

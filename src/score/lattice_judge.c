@@ -23,20 +23,56 @@ family_gain(const Lattice *lattice, size_t subset, int member, Score value)
 				   layer->size - 1, lattice->below.cells[parents]);
 }
 
-/* Returns a bit for each member whose family goes to the sink, and notes those families' gains. */
+/* What judging needs of the lattice, copied so that the compiler can see that it stays put. */
+typedef struct Judging
+{
+	Layer below;
+	const QuickChild *quick_children;
+	size_t n_sums; /* of the layer below */
+	int gain_shift;
+	double unit_penalty;
+	double arc_fee;
+} Judging;
+
+/*
+ * Returns a bit for each member whose family may gain more than it inherits. The arithmetic wraps,
+ * which can change only a gain that is far below 0.
+ */
+static ALWAYS_INLINE uint64_t
+find_hopeful(const Judging *judging, int size, const uint16_t *members, const uint32_t *links,
+			 const int64_t *best, Score value)
+{
+	const Layer *below = &judging->below;
+	uint64_t hopeful = 0;
+
+#pragma GCC unroll 6
+	for (int i = 0; i < size; i++)
+	{
+		const QuickChild *quick = &judging->quick_children[members[i]];
+		uint64_t gain = (uint64_t) value + quick->room -
+						(uint64_t) below->values[links[i] * judging->n_sums + quick->sum] -
+						below->cells[links[i]] * quick->cell_penalty;
+
+		if (__builtin_expect((int64_t) gain >> judging->gain_shift > best[i], false))
+			hopeful |= BIT(i);
+	}
+	return hopeful;
+}
+
+/* Returns those of these members whose families go to the sink, and notes those families' gains. */
 static uint64_t
-judge_families(Lattice *lattice, size_t subset, Score value, int64_t occupied)
+judge_families(Lattice *lattice, size_t subset, uint64_t members, Score value, int64_t occupied)
 {
 	int64_t *best = lattice->layer.best + subset * lattice->layer.size;
 	uint64_t listed = 0;
 
-	for (int i = 0; i < lattice->layer.size; i++)
+	FOR_EACH_BIT(i, members)
 	{
 		if (best[i] == CLOSED)
 			continue;
 		if (lattice->request.prune)
 		{
-			int64_t gain = family_gain(lattice, subset, i, value);
+			int64_t gain = family_gain(lattice, subset, (int) i, value);
 
 			if (gain <= best[i] + gain_margin(lattice->request.gains, occupied))
 				continue;
@@ -47,52 +83,57 @@ judge_families(Lattice *lattice, size_t subset, Score value, int64_t occupied)
 	return listed;
 }
 
-/* For a score without a penalty: closes the families whose ceiling is no better than their best. */
 static void
-close_by_ceiling(Lattice *lattice, size_t subset, int64_t occupied)
+close_if_at_ceiling(Lattice *lattice, int child, int64_t occupied, int64_t *best)
 {
 	const Gains *gains = lattice->request.gains;
-	const int size = lattice->layer.size;
-	const uint16_t *members = lattice->layer.members + subset * size;
-	int64_t *best = lattice->layer.best + subset * size;
-	const int64_t margin = gain_margin(gains, occupied);
-	const double per_gain = (double) BIT(gains->shift) / (double) BIT(ROUGH_BITS);
-	const double fees = rough_score((size - 1) * lattice->scorer->arc_fee);
+	Score ceiling = fit_ceiling(lattice->scorer, child, occupied);
 
+	if (gain_of(gains, child, ceiling, lattice->layer.size - 1, 1) >
+		*best + gain_margin(gains, occupied))
+		return;
+	*best = CLOSED;
+	note_closing(lattice);
+}
+
+/* For a score without a penalty: closes the families whose ceiling is no better than their best. */
+static ALWAYS_INLINE void
+close_by_ceiling(Lattice *lattice, const Judging *judging, int size, const uint16_t *members,
+				 int64_t *best, int64_t occupied)
+{
+	const int64_t margin = gain_margin(lattice->request.gains, occupied);
+	const bool is_qnml = lattice->scorer->kind == SCORE_QNML;
+
+#pragma GCC unroll 6
 	for (int i = 0; i < size; i++)
 	{
-		const RoughChild *rough = &lattice->rough_children[members[i]];
+		const QuickChild *quick = &judging->quick_children[members[i]];
+		int64_t least = (quick->room - occupied * quick->cell_loss) >> judging->gain_shift;
 
-		/* Rough scores leave most families open. */
-		if (best[i] == CLOSED ||
-			(double) occupied * rough->cell_ceiling * SLACK - rough->base_score - fees >
-				(double) (best[i] + margin + 1) * per_gain + ROUGH_ERROR)
-			continue;
-		if (gain_of(gains, members[i], fit_ceiling(lattice->scorer, members[i], occupied), size - 1,
-					1) <= best[i] + margin)
-			best[i] = CLOSED;
+		if (__builtin_expect(least - margin <= best[i] || is_qnml, false) && best[i] != CLOSED)
+			close_if_at_ceiling(lattice, members[i], occupied, &best[i]);
 	}
 }
 
 /* A parent adds no more to the likelihood than its own entropy, given the other parents, and
  * it costs the fee. */
-static void
-drop_children_by_entropy(Lattice *lattice, size_t subset)
+static ALWAYS_INLINE void
+drop_children_by_entropy(Lattice *lattice, const Judging *judging, int size, size_t subset)
 {
 	const Layer *layer = &lattice->layer;
 	uint64_t *children = children_of(lattice, layer, subset);
 	const CutPoints states = lattice->by_states.values;
-	double unit = unit_penalty(lattice->scorer), most_states = states.points[states.count - 1];
+	double most_states = states.points[states.count - 1];
 	bool drops_any = false;
-	double fee = rough_score(lattice->scorer->arc_fee) * (double) BIT(ROUGH_BITS);
 
-	for (int i = 0; i < layer->size; i++)
+	for (int i = 0; i < size; i++)
 	{
-		uint32_t others = layer->links[subset * layer->size + i];
+		uint32_t others = layer->links[subset * size + i];
 		double entropy =
-			(double) (int64_t) (lattice->below.values[others] - layer->values[subset]) - fee;
+			(double) (int64_t) (lattice->below.values[others] - layer->values[subset]) -
+			judging->arc_fee;
 		double added_penalty =
-			unit * (double) (layer->cells[subset] - lattice->below.cells[others]);
+			judging->unit_penalty * (double) (layer->cells[subset] - lattice->below.cells[others]);
 
 		if (entropy > most_states * added_penalty)
 			continue;
@@ -131,41 +172,71 @@ note_affinities(const Lattice *lattice, size_t subset, Score value)
 	}
 }
 
-static void
-judge_subsets(void *context, size_t task, int thread)
+/* For the batch's subset i. */
+static ALWAYS_INLINE const int64_t *
+find_answer(const Lattice *lattice, int size, size_t i)
 {
-	Lattice *lattice = context;
-	const Scorer *scorer = lattice->scorer;
 	const SubsetBatch *batch = &lattice->batch;
-	const Layer *layer = &lattice->layer;
-	const bool prune = lattice->request.prune, bounds_supersets = prune && !layer->is_last;
+	uint64_t number = lattice->answers_by_number
+						  ? number_of_subset(&lattice->numbering, batch->columns + i * size, size)
+						  : NO_NUMBER;
 
-	/* Under these scores, the first sum is a subset's value as it stands. */
-	const bool is_plain =
-		batch->terms.n_sums == 1 && scorer->kind != SCORE_BDEU && scorer->kind != SCORE_QNML;
+	return number == NO_NUMBER ? batch_answer(batch, i)
+							   : lattice->answers_by_number + number * (batch->terms.n_sums + 1);
+}
 
-	for (size_t i = task * TASK_SUBSETS; i < LESSER((task + 1) * TASK_SUBSETS, batch->count); i++)
+static ALWAYS_INLINE void
+judge_subsets(int size, Lattice *lattice, size_t start, size_t end)
+{
+	const Scorer *scorer = lattice->scorer;
+	const Layer layer = lattice->layer;
+	const Judging judging = {.below = lattice->below,
+							 .quick_children = lattice->quick_children,
+							 .n_sums = scorer->terms.n_sums,
+							 .gain_shift = lattice->request.gains->shift,
+							 .unit_penalty = unit_penalty(scorer),
+							 .arc_fee = (double) scorer->arc_fee};
+	const int n_sums = lattice->batch.terms.n_sums;
+	const bool prune = lattice->request.prune, bounds_supersets = prune && !layer.is_last;
+	const bool has_ceiling = bounds_supersets && scorer->unit_penalty == 0;
+	const bool has_entropy =
+		bounds_supersets && scorer->terms.kind == TERM_ENTROPY && scorer->kind != SCORE_QNML;
+
+	for (size_t i = start; i < end; i++)
 	{
 		size_t subset = lattice->batch_start + i;
-		const int64_t *answer = batch_answer(batch, i);
-		Score only_value,
-			*values = layer->is_last ? &only_value : layer->values + subset * batch->terms.n_sums;
+		const uint16_t *members = layer.members + subset * size;
+		const int64_t *answer = find_answer(lattice, size, i);
+		int64_t *best = layer.best + subset * size, occupied = answer[0];
+		Score only_value, *values = layer.is_last ? &only_value : layer.values + subset * n_sums;
 
-		if (is_plain)
-			values[0] = answer[1];
-		else
-			subset_values(scorer, batch_subset(batch, i), batch->size, answer, batch->terms.n_sums,
-						  values);
-		lattice->listed[i] = prune && rough_score(values[0]) <= layer->to_beat[subset]
-								 ? 0
-								 : judge_families(lattice, subset, values[0], answer[0]);
-		if (layer->size == 2 && lattice->request.affinities)
+		lattice->listed[i] = 0;
+		if (occupied == DROPPED)
+			continue;
+		subset_values(scorer, members, size, answer, n_sums, values);
+
+		uint64_t hopeful = prune ? find_hopeful(&judging, size, members,
+												layer.links + subset * size, best, values[0])
+								 : low_bits(size);
+
+		if (hopeful != 0)
+			lattice->listed[i] = judge_families(lattice, subset, hopeful, values[0], occupied);
+		if (size == 2 && lattice->request.affinities)
 			note_affinities(lattice, subset, values[0]);
-		if (bounds_supersets && scorer->unit_penalty == 0)
-			close_by_ceiling(lattice, subset, answer[0]);
-		if (bounds_supersets && scorer->terms.kind == TERM_ENTROPY && scorer->kind != SCORE_QNML)
-			drop_children_by_entropy(lattice, subset);
+		if (has_ceiling)
+			close_by_ceiling(lattice, &judging, size, members, best, occupied);
+		if (has_entropy)
+			drop_children_by_entropy(lattice, &judging, size, subset);
 	}
+}
+
+static void
+run_judge_task(void *context, size_t task, int thread)
+{
+	Lattice *lattice = context;
+
+	CALL_WITH_SIZE(judge_subsets, lattice->layer.size, lattice, task * TASK_SUBSETS,
+				   LESSER((task + 1) * TASK_SUBSETS, lattice->batch.count));
 }
 
 /* Hands the listed families of the batch's subset i to the sink. */
@@ -177,7 +248,8 @@ pass_to_sink(Lattice *lattice, size_t i)
 	const uint16_t *members = batch_subset(batch, i);
 	Score value;
 
-	subset_values(lattice->scorer, members, batch->size, batch_answer(batch, i), 1, &value);
+	subset_values(lattice->scorer, members, batch->size, find_answer(lattice, batch->size, i), 1,
+				  &value);
 	FOR_EACH_BIT(member, lattice->listed[i])
 	{
 		size_t parents = lattice->layer.links[(lattice->batch_start + i) * batch->size + member];
@@ -215,7 +287,7 @@ judge_batch(Lattice *lattice, size_t start)
 	if (job_ok(job) && (lattice->whole ? answer_from_whole_layer(lattice)
 									   : backend->score_subsets(backend, batch)))
 		parallel_for(job, threads_for(job, (double) batch->count * layer->size * NS_PER_FAMILY, 0),
-					 divide_up(batch->count, TASK_SUBSETS), judge_subsets, lattice);
+					 divide_up(batch->count, TASK_SUBSETS), run_judge_task, lattice);
 	for (size_t i = 0; i < batch->count && job_ok(job); i++)
 	{
 		if (lattice->listed[i] != 0)

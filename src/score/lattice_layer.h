@@ -2,6 +2,7 @@
 #ifndef FPGAML_LATTICE_LAYER_H
 #define FPGAML_LATTICE_LAYER_H
 
+#include "count/layer.h"
 #include "score/sorted_columns.h"
 #include "score/lattice.h"
 
@@ -18,12 +19,20 @@
 /* Nominal nanoseconds to make and judge a family, beside counting it. */
 #define NS_PER_FAMILY 6
 
-/* A rough score is a double, in units of 2^ROUGH_BITS of a Score's. A sum of a few errs by less. */
-#define ROUGH_BITS 16
-#define ROUGH_ERROR 64
+/* In place of an answer's occupied cells: the filter has dropped the subset. */
+#define DROPPED (-1)
 
 /* Bounds that are worked out in floating point are widened by this. */
 #define SLACK (1 + 1e-9)
+
+/* Calls an inlined function(size, ...), so that the usual sizes get loops of a fixed length. */
+#define CALL_WITH_SIZE(function, size, ...)                                                        \
+	((size) == 2   ? function(2, __VA_ARGS__)                                                      \
+	 : (size) == 3 ? function(3, __VA_ARGS__)                                                      \
+	 : (size) == 4 ? function(4, __VA_ARGS__)                                                      \
+	 : (size) == 5 ? function(5, __VA_ARGS__)                                                      \
+	 : (size) == 6 ? function(6, __VA_ARGS__)                                                      \
+				   : function(size, __VA_ARGS__))
 
 /* Arrays of `size` items per subset, unless said otherwise. */
 typedef struct Layer
@@ -35,7 +44,6 @@ typedef struct Layer
 	uint16_t *members;
 	uint32_t *links; /* the subset without this member, in the layer below */
 	int64_t *best;   /* with this member as the child: the best gain here or below, or CLOSED */
-	double *to_beat; /* one: the rough value at or below which none of its families can be listed */
 
 	/* What a subset needs as parents. The last layer does without. */
 	bool is_last;
@@ -43,9 +51,11 @@ typedef struct Layer
 	uint64_t *cells;    /* one */
 	uint64_t *children; /* a bit per column that may still want these parents */
 
-	/* Per subset of the layer below, and one more: where those that extend it begin. */
-	uint32_t *extensions;
 	uint16_t *last_ranks; /* one: the rank of its last member */
+
+	/* Per stem, which is a subset of the layer below, and one more: where its extensions begin. */
+	size_t n_stems;
+	uint32_t *extensions;
 } Layer;
 
 /* Extends the subsets from `start` to `end`, writing from `at` on. */
@@ -57,14 +67,18 @@ typedef struct ExtendTask
 	size_t count;
 } ExtendTask;
 
-/* What a child's rough scores take. */
-typedef struct RoughChild
+/*
+ * For quick tests in 64 bits of a child's families in the layer. They decide all but the close
+ * cases, which gain_of() gets. Scores are in the units of a Score.
+ */
+typedef struct QuickChild
 {
-	double base_score;
-	double cell_penalty; /* for each cell of its parents */
-	double cell_ceiling; /* fit_ceiling() is at least this for each occupied cell */
-	int sum;             /* the one that gives its parents' value */
-} RoughChild;
+	int64_t room;         /* what a fit of 0 would gain before the penalty for cells; at least -1 */
+	int64_t cell_penalty; /* for each cell of its parents, rounded down */
+	uint64_t most_cells;  /* the penalty for so many is beyond the room, yet does not overflow */
+	int64_t cell_loss;    /* fit_ceiling() falls by less for each occupied cell, but under qNML */
+	size_t sum;           /* the one that gives its parents' value */
+} QuickChild;
 
 typedef struct WholeLayer WholeLayer;
 
@@ -81,10 +95,16 @@ struct Lattice
 	SortedColumns by_states; /* less one */
 	SortedColumns
 		by_cell_cost; /* the share of a child's score alone that each cell of its parents costs */
-	RoughChild *rough_children; /* per column */
+	QuickChild *quick_children; /* per column */
 	Layer below;
 	Layer layer;
-	WholeLayer *whole; /* NULL unless the backend has scored the layer as a whole */
+	WholeLayer *whole;       /* NULL unless the backend has scored the layer as a whole */
+	_Atomic bool closes_any; /* false if none of the layer's families is closed */
+
+	/* Not NULL if that was without a filter. Only the subsets that it lacks need a batch's answers.
+	 */
+	const int64_t *answers_by_number;
+	Numbering numbering;
 
 	/* The batch in progress. */
 	ExtendTask tasks[BATCH_SUBSETS / TASK_SUBSETS];
@@ -112,7 +132,7 @@ extern void whole_layer_close(Lattice *lattice);
 extern bool needs_only_survivors(const Lattice *lattice, size_t next);
 extern bool extend_survivors(Lattice *lattice, size_t *next);
 
-/* Answers the batch in progress. A subset that the filter has dropped gets too much to beat. */
+/* Answers those of the batch in progress that are not among answers_by_number. */
 extern bool answer_from_whole_layer(Lattice *lattice);
 
 static inline uint64_t *
@@ -134,10 +154,12 @@ count_siblings(const Layer *below, size_t subset)
 	return siblings_end(below, subset) - subset - 1;
 }
 
-static inline double
-rough_score(Score score)
+/* Many threads may call it, so it leaves their caches alone where it can. */
+static inline void
+note_closing(Lattice *lattice)
 {
-	return (double) (int64_t) (score >> ROUGH_BITS);
+	if (!atomic_load_explicit(&lattice->closes_any, memory_order_relaxed))
+		lattice->closes_any = true;
 }
 
 /* In the units of a Score. */

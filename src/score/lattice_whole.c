@@ -11,7 +11,6 @@
 
 #include "base/sort.h"
 #include "base/threads.h"
-#include "count/layer.h"
 
 /* Enough to tell a dense layer from a sparse one. */
 #define SAMPLED_STEMS 64
@@ -20,8 +19,8 @@
 #define SUBSETS_PER_SURVIVOR 16
 #define SPARE_SURVIVORS 1024
 
-/* Nominal nanoseconds to find and copy an answer. */
-#define NS_PER_ANSWER 10
+/* Nominal nanoseconds to find a subset's number. */
+#define NS_PER_NUMBER 3
 
 /* Two numbers are rounded down to a bar, and the backend's value may differ in its last places. */
 #define BAR_SLACK 2
@@ -31,7 +30,6 @@ struct WholeLayer
 	Arena arena;
 	Backend *backend;
 	LayerQuery query;
-	Numbering numbering;
 	size_t first_stem; /* the stems before it have a column of too many states */
 
 	/* For the filter. */
@@ -186,36 +184,55 @@ as_bar(int64_t score)
 	return (int32_t) GREATER(LESSER(score, HIGHEST_BAR), -HIGHEST_BAR);
 }
 
-static void
-fill_stem_bars(void *context, size_t task, int thread)
+static ALWAYS_INLINE void
+fill_stem_bars(int size, const Lattice *lattice, size_t start, size_t end)
 {
-	const Lattice *lattice = context;
-	const WholeLayer *whole = lattice->whole;
-	const Layer *below = &lattice->below;
-	const int size = below->size, stride = whole->query.filter.stride;
+	const WholeLayer whole = *lattice->whole;
+	const Numbering numbering = lattice->numbering;
+	const Layer below = lattice->below;
+	const size_t n_sums = lattice->scorer->terms.n_sums;
 	const int gain_shift = BAR_SHIFT - lattice->request.gains->shift;
-	size_t start = whole->first_stem + task * TASK_SUBSETS;
+	uint64_t cells = 0;
+	Score penalty = 0;
 
-	for (size_t stem = start; stem < LESSER(start + TASK_SUBSETS, below->count); stem++)
+	for (size_t stem = start; stem < end; stem++)
 	{
-		const uint16_t *members = stem_members(lattice, stem);
-		uint64_t number = number_of_subset(&whole->numbering, members, size);
+		const uint16_t *members = below.members + stem * size;
+		uint64_t number = number_of_subset(&numbering, members, size);
 
 		if (number == NO_NUMBER)
 			continue;
+		if (below.cells[stem] != cells)
+		{
+			cells = below.cells[stem];
+			penalty = cells_penalty(lattice->scorer, cells);
+		}
 
-		int32_t *bars = whole->query.filter.bars + number * stride;
-		const Score *values = below->values + stem * lattice->scorer->terms.n_sums;
-		Score penalty = cells_penalty(lattice->scorer, below->cells[stem]);
+		int32_t *bars = whole.query.filter.bars + number * whole.query.filter.stride;
+		const Score *values = below.values + stem * n_sums;
 
-		/* CLOSED is so high that it comes out as the highest bar. */
+		/* No best gain is below 0, and CLOSED is so high that it comes out as the highest bar. */
+#pragma GCC unroll 6
 		for (int i = 0; i < size; i++)
-			bars[size - 1 - i] =
-				as_bar(whole->base_bars[members[i]] + (below->best[stem * size + i] >> gain_shift));
-		for (int v = 0; v < whole->n_values; v++)
+		{
+			int64_t bar = whole.base_bars[members[i]] + (below.best[stem * size + i] >> gain_shift);
+
+			bars[size - 1 - i] = (int32_t) LESSER(bar, HIGHEST_BAR);
+		}
+		for (int v = 0; v < whole.n_values; v++)
 			bars[size + v] =
-				as_bar((int64_t) ((values[whole->sum_for_value[v]] - penalty) >> BAR_SHIFT));
+				as_bar((int64_t) ((values[whole.sum_for_value[v]] - penalty) >> BAR_SHIFT));
 	}
+}
+
+static void
+run_bars_task(void *context, size_t task, int thread)
+{
+	const Lattice *lattice = context;
+	size_t start = lattice->whole->first_stem + task * TASK_SUBSETS;
+
+	CALL_WITH_SIZE(fill_stem_bars, lattice->below.size, lattice, start,
+				   LESSER(start + TASK_SUBSETS, lattice->below.count));
 }
 
 static bool
@@ -253,7 +270,7 @@ fill_filter(Lattice *lattice)
 	for (size_t i = 0; !has_every_stem && i < n_bars && job_poll_at(job, i); i++)
 		filter->bars[i] = HIGHEST_BAR;
 	return parallel_for(job, threads_for(job, (double) n_stems * query->size * NS_PER_FAMILY, 0),
-						divide_up(n_stems, TASK_SUBSETS), fill_stem_bars, lattice);
+						divide_up(n_stems, TASK_SUBSETS), run_bars_task, lattice);
 }
 
 static int
@@ -285,7 +302,7 @@ ask_backend(Lattice *lattice, double wanted_share)
 	if (!backend->open_layer(backend, query, wanted_share))
 		return false;
 	whole->first_stem = find_first_stem(lattice, query);
-	if (numbering_open(whole->arena, backend->table, query, &whole->numbering) &&
+	if (numbering_open(whole->arena, backend->table, query, &lattice->numbering) &&
 		(!is_filtered(whole) || fill_filter(lattice)) && backend->score_layer(backend, query) &&
 		(!is_filtered(whole) ||
 		 (query->n_survivors <= query->max_survivors && sort_survivors(whole))))
@@ -347,6 +364,8 @@ whole_layer_open(Lattice *lattice)
 		 backend = backend->fallback)
 		if (lattice->layer.size <= backend->layer_limits.max_size)
 			offer_layer(lattice, backend);
+	if (lattice->whole && !is_filtered(lattice->whole))
+		lattice->answers_by_number = lattice->whole->query.answers;
 }
 
 void
@@ -359,6 +378,7 @@ whole_layer_close(Lattice *lattice)
 	whole->backend->close_layer(whole->backend, &whole->query);
 	arena_close(whole->arena);
 	lattice->whole = NULL;
+	lattice->answers_by_number = NULL;
 }
 
 bool
@@ -377,7 +397,7 @@ nth_survivor(const WholeLayer *whole, size_t n)
 static uint64_t
 lowest_extension(const Lattice *lattice, size_t stem)
 {
-	const Numbering *numbering = &lattice->whole->numbering;
+	const Numbering *numbering = &lattice->numbering;
 	const uint16_t *members = stem_members(lattice, stem);
 	uint64_t number = 0;
 
@@ -432,12 +452,10 @@ extend_survivors(Lattice *lattice, size_t *next)
 
 /* NULL if the subset did not pass the filter. The numbers must fall from call to call. */
 static const int64_t *
-find_answer(WholeLayer *whole, uint64_t number)
+find_survivor(WholeLayer *whole, uint64_t number)
 {
 	const LayerQuery *query = &whole->query;
 
-	if (!is_filtered(whole))
-		return query->answers + number * (query->terms.n_sums + 1);
 	while (whole->n_passed < query->n_survivors &&
 		   nth_survivor(whole, whole->n_passed)->number > number)
 		whole->n_passed++;
@@ -456,18 +474,17 @@ answer_subsets(void *context, size_t task, int thread)
 
 	for (size_t i = task * TASK_SUBSETS; i < LESSER((task + 1) * TASK_SUBSETS, batch->count); i++)
 	{
-		uint64_t number = number_of_subset(&whole->numbering, batch_subset(batch, i), batch->size);
+		uint64_t number =
+			number_of_subset(&lattice->numbering, batch_subset(batch, i), batch->size);
 
 		whole->is_left[i] = number == NO_NUMBER;
-		if (whole->is_left[i])
+		if (whole->is_left[i] || !is_filtered(whole))
 			continue;
 
-		const int64_t *answer = find_answer(whole, number);
+		const int64_t *answer = find_survivor(whole, number);
 
-		if (!answer)
-			lattice->layer.to_beat[lattice->batch_start + i] = INFINITY;
-		for (int s = 0; s <= batch->terms.n_sums; s++)
-			batch_answer(batch, i)[s] = answer ? answer[s] : 0;
+		batch_answer(batch, i)[0] = answer ? answer[0] : DROPPED;
+		batch_answer(batch, i)[1] = answer ? answer[1] : 0;
 	}
 }
 
@@ -477,9 +494,13 @@ answer_from_whole_layer(Lattice *lattice)
 	WholeLayer *whole = lattice->whole;
 	const SubsetBatch *batch = &lattice->batch;
 	Job *job = whole->arena.job;
+
+	if (!is_filtered(whole) && whole->query.n_columns == lattice->scorer->table->n_columns)
+		return true;
+
 	Arena scratch = arena_open(job);
 	int n_threads =
-		is_filtered(whole) ? 1 : threads_for(job, (double) batch->count * NS_PER_ANSWER, 0);
+		is_filtered(whole) ? 1 : threads_for(job, (double) batch->count * NS_PER_NUMBER, 0);
 
 	whole->is_left = NEW_UNZEROED(scratch, bool, batch->count);
 	if (whole->is_left && parallel_for(job, n_threads, divide_up(batch->count, TASK_SUBSETS),

@@ -132,23 +132,9 @@ values_by_cells(const Scorer *scorer, Score log_cells, const int64_t *answer, in
 				Score *values)
 {
 	for (int s = 0; s < n_sums; s++)
-	{
-		Score log_prior =
-			scorer->kind == SCORE_BDEU ? scorer->log_ess - log_cells : scorer->log_priors[s];
-
-		values[s] = answer[1 + s] + (answer[0] * log_prior >> (LOG_BITS - scorer->terms.scale));
-	}
+		values[s] = sum_value(scorer, answer, s,
+							  scorer->kind == SCORE_BDEU ? scorer->log_ess - log_cells
+														 : scorer->log_priors[s]);
 	if (scorer->kind == SCORE_QNML)
 		values[0] -= regret_of(scorer, log_cells);
-}
-
-void
-subset_values(const Scorer *scorer, const uint16_t *columns, int size, const int64_t *answer,
-			  int n_sums, Score *values)
-{
-	Score log_cells = 0;
-
-	for (int i = 0; i < size && (scorer->kind == SCORE_BDEU || scorer->kind == SCORE_QNML); i++)
-		log_cells += scorer->log_states[columns[i]];
-	values_by_cells(scorer, log_cells, answer, n_sums, values);
 }

@@ -66,13 +66,35 @@ scores_by_subsets(const Scorer *scorer)
 	return scorer->kind != SCORE_BDS && !scorer->gaussian;
 }
 
-/* Turns the backend's answer for a subset into a value for each of the first n_sums sums. */
-extern void subset_values(const Scorer *scorer, const uint16_t *columns, int size,
-						  const int64_t *answer, int n_sums, Score *values);
+/* A sum of the backend's answer, with the logarithm of the prior for each occupied cell. */
+static ALWAYS_INLINE Score
+sum_value(const Scorer *scorer, const int64_t *answer, int sum, Score log_prior)
+{
+	return answer[1 + sum] +
+		   (log_prior == 0 ? 0 : answer[0] * log_prior >> ((LOG_BITS - scorer->terms.scale) & 63));
+}
 
-/* The same, given the logarithm of the subset's number of cells in Q6.58. */
+/* As subset_values(), given the logarithm of the subset's number of cells in Q6.58. */
 extern void values_by_cells(const Scorer *scorer, Score log_cells, const int64_t *answer,
 							int n_sums, Score *values);
+
+/* Turns the backend's answer for a subset into a value for each of the first n_sums sums. */
+static ALWAYS_INLINE void
+subset_values(const Scorer *scorer, const uint16_t *columns, int size, const int64_t *answer,
+			  int n_sums, Score *values)
+{
+	Score log_cells = 0;
+
+	if (scorer->kind != SCORE_BDEU && scorer->kind != SCORE_QNML)
+	{
+		for (int s = 0; s < n_sums; s++)
+			values[s] = sum_value(scorer, answer, s, (int64_t) scorer->log_priors[s]);
+		return;
+	}
+	for (int i = 0; i < size; i++)
+		log_cells += scorer->log_states[columns[i]];
+	values_by_cells(scorer, log_cells, answer, n_sums, values);
+}
 
 static inline bool
 is_measured(const Scorer *scorer, int column)
