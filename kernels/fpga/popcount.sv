@@ -1,38 +1,40 @@
-// How many bits are set. Six bits become a digit each of ones, twos and fours, at a LUT a digit, and
-// the three kinds of digits are counted in turn. Each sixfold of BITS takes two cycles more than one.
+// How many bits are set, in `POPCOUNT_CYCLES. They are tallied in parts, and then each of the five
+// binary digits is tallied across the parts.
 module popcount #(
-	parameter BITS = 6
+	parameter BITS = 320 // at most PART * PART
 ) (
 	input logic clock,
 	input logic [BITS-1:0] bits,
-	output logic [$clog2(BITS+1)-1:0] count
+	output logic [8:0] count
 );
-	localparam PART = (BITS + 5) / 6, COUNT_BITS = $clog2(BITS + 1);
+	localparam PART = 18;
 
-	logic [PART-1:0] a, b, c, d, e, f, ones, twos, fours;
+	logic [6:0] low, high;
+	logic [4:0] top;
 
-	wire [PART-1:0] first_sum = a ^ b ^ c, first_carry = a & b | c & (a | b);
-	wire [PART-1:0] second_sum = d ^ e ^ f, second_carry = d & e | f & (d | e);
-	wire [PART-1:0] third_carry = first_sum & second_sum;
+	wire [PART*PART-1:0] padded = {{PART * PART - BITS{1'b0}}, bits};
 
-	assign {a, b, c, d, e, f} = (6 * PART)'(bits);
+	for (genvar p = 0; p < PART; p++) begin : part
+		logic [4:0] n_set;
 
-	always_ff @(posedge clock) begin
-		ones <= first_sum ^ second_sum;
-		twos <= first_carry ^ second_carry ^ third_carry;
-		fours <= first_carry & second_carry | third_carry & (first_carry | second_carry);
+		tally #(PART) tally (clock, padded[p*PART+:PART], n_set);
+	end
+	for (genvar d = 0; d < 5; d++) begin : digit
+		logic [PART-1:0] of_parts;
+		logic [4:0] n_set;
+
+		for (genvar p = 0; p < PART; p++) begin : gather
+			assign of_parts[p] = part[p].n_set[d];
+		end
+		tally #(PART) tally (clock, of_parts, n_set);
 	end
 
-	if (PART == 1) begin : digits
-		assign count = {fours, twos, ones};
-	end else begin : parts
-		logic [$clog2(PART+1)-1:0] n_ones, n_twos, n_fours;
+	wire [6:0] fours = high + 7'(low[6:2]);
 
-		popcount #(PART) of_ones (clock, ones, n_ones);
-		popcount #(PART) of_twos (clock, twos, n_twos);
-		popcount #(PART) of_fours (clock, fours, n_fours);
-
-		always_ff @(posedge clock)
-			count <= COUNT_BITS'(n_ones) + COUNT_BITS'({n_twos, 1'b0}) + COUNT_BITS'({n_fours, 2'b0});
+	always_ff @(posedge clock) begin
+		low <= {6'(digit[0].n_set[4:1]) + 6'(digit[1].n_set), digit[0].n_set[0]};
+		high <= {6'(digit[2].n_set[4:1]) + 6'(digit[3].n_set), digit[2].n_set[0]};
+		top <= digit[4].n_set;
+		count <= {fours[6:2] + top, fours[1:0], low[1:0]};
 	end
 endmodule

@@ -1,5 +1,6 @@
 // Some rows of a chunk: their planes in two banks, the stack of masks, and a lane for each head.
-// It adds its counts to those of the slice before, `SLICE_CYCLES after their instruction.
+// It adds its counts to those of the slice before, `SLICE_CYCLES after their instruction. An
+// instruction that holds gives no counts.
 `include "interface.svh"
 `include "timing.svh"
 
@@ -26,11 +27,15 @@ module slice #(
 	(* ram_style = "distributed" *) logic [ROWS-1:0] stack[1<<`INSTRUCTION_DEPTH_BITS];
 	logic [ROWS-1:0] read, plane, mask;
 	logic [`INSTRUCTION_DEPTH_BITS-1:0] late_depth, late_parent_depth;
-	logic late_is_root, late_inverts;
+	logic [ROWS/2-1:0] first, second, pairs;
+	logic [8:0] n_pairs, late_n_pairs;
+	logic late_is_root, late_inverts, is_held;
 	logic [LANES-1:0] late_holds;
 
 	wire [ROWS-1:0] parent = late_is_root ? '1 : stack[late_parent_depth];
 	wire [ROWS-1:0] child = parent & (late_inverts ? ~plane : plane);
+
+	assign {first, second} = mask;
 
 	for (genvar b = 0; b < `SLICE_BEATS; b++) begin : part
 		block_ram #(.BITS(`BEAT_BITS), .DEPTH(2 * `PLANES)) planes (
@@ -42,18 +47,21 @@ module slice #(
 		clock, {depth, parent_depth, is_root, inverts},
 		{late_depth, late_parent_depth, late_is_root, late_inverts}
 	);
-	delay #(LANES, `MASK_CYCLES) pass_holds (clock, holds, late_holds);
+	delay #(LANES + 1, `MASK_CYCLES) pass_holds (clock, {holds, holds != 0}, {late_holds, is_held});
+	popcount #(ROWS / 2) of_pairs (clock, pairs, n_pairs);
 
 	always_ff @(posedge clock) begin
 		plane <= read;
 		mask <= child;
 		stack[late_depth] <= child;
+		pairs <= is_held ? first & second : ~(first | second); // the lanes' full or empty ones
+		late_n_pairs <= n_pairs;
 	end
 
 	for (genvar l = 0; l < LANES; l++) begin : lanes
 		lane #(SUM_BITS) lane (
-			.clock, .holds(late_holds[l]), .mask, .sum(sums[l*SUM_BITS+:SUM_BITS]),
-			.next_sum(next_sums[l*SUM_BITS+:SUM_BITS])
+			.clock, .holds(late_holds[l]), .mask, .n_full(n_pairs), .n_empty(late_n_pairs),
+			.sum(sums[l*SUM_BITS+:SUM_BITS]), .next_sum(next_sums[l*SUM_BITS+:SUM_BITS])
 		);
 	end
 endmodule
