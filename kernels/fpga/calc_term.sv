@@ -23,8 +23,8 @@ module calc_term (
 	localparam TO_LOG = `REDUCE_CYCLES + `LOG_CYCLES;
 	localparam TO_CORRECTION = `REDUCE_CYCLES + `INVERSE_CYCLES + `STIRLING_CYCLES;
 
-	logic [X_BITS-1:0] prior, scaled, x, late_x, half;
-	logic [57:0] factor, rest;
+	logic [X_BITS-1:0] prior, scaled, x, late_x, half, factor;
+	logic [57:0] rest;
 	logic [63:0] looked_up, addend, offset, late_offset;
 	logic [63:0] log, leading, correction, late_leading, head, tail;
 	logic [60:0] inverted;
@@ -39,11 +39,11 @@ module calc_term (
 		.read_address({prior_number, is_large ? SMALL_BITS'(0) : count[SMALL_BITS-1:0]}),
 		.read({prior, looked_up})
 	);
-	reduce reduce (.clock, .scale, .x(64'(x)), .exponent, .index, .rest);
+	reduce reduce (.clock, .scale, .x, .exponent, .index, .rest);
 	logarithm logarithm (.clock, .exponent, .index, .rest, .log);
 	inverse inverse (.clock, .exponent, .index, .rest, .inverted);
 	stirling stirling (.clock, .inverted, .correction);
-	multiply #(.A_BITS(58), .SHIFT(`LOG_BITS)) multiply (
+	multiply #(.A_BITS(X_BITS), .SHIFT(`LOG_BITS), .BITS(64)) multiply (
 		.clock, .a(factor), .b(log), .product(leading)
 	);
 	delay #(X_BITS, TO_LOG - 1) pass_x (clock, x, late_x);
@@ -60,7 +60,7 @@ module calc_term (
 		{scaled, was_large, was_empty} <= {X_BITS'(count) << scale, is_large, count == 0};
 		{x, addend, computes} <= {scaled + prior, was_empty ? 64'b0 : looked_up, was_large};
 		offset <= addend - (computes && !is_entropy ? 64'(x) : 0);
-		factor <= 58'(late_x) - 58'(half);
+		factor <= late_x - half;
 
 		head <= late_offset + (late_computes ? late_leading : 0);
 		tail <= late_computes && !is_entropy ? correction >> correction_shift : 0;

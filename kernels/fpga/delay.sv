@@ -1,4 +1,5 @@
-// Its input, CYCLES later.
+// Its input, CYCLES later. LUTs are what is scarce, so a short delay stays in flip-flops, and a large
+// one goes round a block RAM.
 module delay #(
 	parameter BITS = 1,
 	parameter CYCLES = 1
@@ -7,14 +8,29 @@ module delay #(
 	input logic [BITS-1:0] early,
 	output logic [BITS-1:0] late
 );
-	for (genvar i = 0; i < CYCLES; i++) begin : stage
-		logic [BITS-1:0] held;
+	localparam MAX_FLIP_FLOP_CYCLES = 5, MAX_LUTS = 32, LUT_CYCLES = 32;
 
-		if (i == 0) begin : first
-			always_ff @(posedge clock) held <= early;
-		end else begin : later
-			always_ff @(posedge clock) held <= stage[i-1].held;
-		end
+	if (CYCLES <= MAX_FLIP_FLOP_CYCLES) begin : flip_flops
+		(* shreg_extract = "no" *) logic [CYCLES*BITS-1:0] held;
+
+		always_ff @(posedge clock) held <= (CYCLES * BITS)'({held, early});
+		assign late = held[(CYCLES-1)*BITS+:BITS];
+	end else if (BITS * ((CYCLES + LUT_CYCLES - 1) / LUT_CYCLES) <= MAX_LUTS) begin : shift_registers
+		logic [CYCLES*BITS-1:0] held;
+
+		always_ff @(posedge clock) held <= (CYCLES * BITS)'({held, early});
+		assign late = held[(CYCLES-1)*BITS+:BITS];
+	end else begin : ring
+		localparam PLACE_BITS = $clog2(CYCLES);
+
+		logic [PLACE_BITS-1:0] oldest = 0;
+		logic [BITS-1:0] read;
+
+		block_ram #(.BITS(BITS), .DEPTH(1 << PLACE_BITS)) memory (
+			.clock, .write(1'b1), .write_address(oldest + PLACE_BITS'(CYCLES - 2)), .written(early),
+			.read_address(oldest), .read
+		);
+
+		always_ff @(posedge clock) {oldest, late} <= {oldest + 1'b1, read};
 	end
-	assign late = stage[CYCLES-1].held;
 endmodule

@@ -41,16 +41,16 @@ module inverse (
 			end else begin : early
 				always_ff @(posedge clock) power <= square;
 			end
-			multiply #(.B_BITS(BITS)) multiply (
-				.clock, .a(step[i-1].product), .b(power), .product(gain)
+			multiply #(.A_BITS(BITS)) multiply (
+				.clock, .a(power), .b(step[i-1].product), .product(gain)
 			);
 			delay #(64, `MULTIPLY_CYCLES) pass (clock, step[i-1].product, earlier);
 			always_ff @(posedge clock) product <= earlier + 64'(gain);
 		end
 	end
 
-	multiply #(.B_BITS(17), .SHIFT(17)) multiply (
-		.clock, .a(step[3].product), .b(factor), .product(unshifted)
+	multiply #(.A_BITS(17), .SHIFT(17)) multiply (
+		.clock, .a(factor), .b(step[3].product), .product(unshifted)
 	);
 	delay #(6, `INVERSE_CYCLES - `MULTIPLY_CYCLES - 2) pass_index (clock, index, late_index);
 	delay #(6, `INVERSE_CYCLES - 2) pass_exponent (clock, exponent, late_exponent);

@@ -9,33 +9,35 @@ module logarithm (
 	output logic [63:0] log
 );
 	localparam [4095:0] RECIPROCAL_LOGS = `RECIPROCAL_LOGS, EXPONENT_LOGS = `EXPONENT_LOGS;
-	localparam [63:0] ONE = '1;
+	localparam [63:0] ONE = ~64'b0;
 	localparam DEGREE = `LOG_SERIES_DEGREE;
 
-	logic [57:0] z, late_z, once, series;
-	logic [51:0] twice;
+	logic [57:0] z, late_z, series;
+	logic [56:0] once;
+	logic [50:0] twice;
 	logic [5:0] late_exponent, late_index;
 	logic [63:0] of_exponent, of_index;
 	logic [`LOG_BITS-1:0] fraction;
 
 	// The first step of the series multiplies by zero, and so gives a constant.
 	for (genvar k = DEGREE; k >= 2; k--) begin : term
+		localparam [63:0] COEFFICIENT = ONE / 64'(k);
+		localparam BITS = $clog2(COEFFICIENT);
+
 		logic [57:0] next_z;
-		logic [63:0] next_series;
+		logic [BITS-1:0] next_series;
 
 		if (k == DEGREE) begin : first
-			assign {next_z, next_series} = {rest, ONE / 64'(k)};
+			assign {next_z, next_series} = {rest, BITS'(COEFFICIENT)};
 		end else begin : later
-			series_step #(.COEFFICIENT(ONE / 64'(k))) step (
+			series_step #(58, $clog2(ONE / 64'(k + 1)), COEFFICIENT) step (
 				.clock, .z(term[k+1].next_z), .series(term[k+1].next_series), .next_z, .next_series
 			);
 		end
 	end
 
-	multiply #(.A_BITS(58)) by_z (
-		.clock, .a(term[2].next_z), .b(term[2].next_series), .product(once)
-	);
-	multiply #(.A_BITS(58), .B_BITS(58)) by_z_again (.clock, .a(z), .b(once), .product(twice));
+	multiply #(58, 63) by_z (.clock, .a(term[2].next_z), .b(term[2].next_series), .product(once));
+	multiply #(57, 58) by_z_again (.clock, .a(once), .b(z), .product(twice));
 	delay #(58, `MULTIPLY_CYCLES) pass_z (clock, term[2].next_z, z);
 	delay #(58, `MULTIPLY_CYCLES) pass_z_again (clock, z, late_z);
 	delay #(6, `LOG_CYCLES - 3) pass_index (clock, index, late_index);

@@ -1,4 +1,8 @@
-// a * b >> SHIFT, exactly, in `MULTIPLY_CYCLES. Each partial product fits one DSP48E2.
+// a * b >> SHIFT, exactly, in `MULTIPLY_CYCLES. It costs a LUT for each bit by which the DSPs'
+// products are longer than the whole. So `a` is cut into as few strips as can be, and as many of
+// those as can be are narrow, which lets them take b in longer limbs. `a` should be the shorter.
+`include "timing.svh"
+
 module multiply #(
 	parameter A_BITS = 64,
 	parameter B_BITS = 64,
@@ -10,28 +14,26 @@ module multiply #(
 	input logic [B_BITS-1:0] b,
 	output logic [BITS-1:0] product
 );
-	localparam A_LIMB = 23, B_LIMB = 17;
+	localparam LONG = `DSP_LONG_BITS, SHORT = `DSP_SHORT_BITS;
+	localparam STRIPS = (A_BITS + LONG - 1) / LONG, NARROW = (STRIPS * LONG - A_BITS) / (LONG - SHORT);
 
-	wire [3*A_LIMB-1:0] a_limbs = (3 * A_LIMB)'(a);
-	wire [4*B_LIMB-1:0] b_limbs = (4 * B_LIMB)'(b);
+	function automatic int start_of(input int s);
+		start_of = s == STRIPS ? A_BITS : s * LONG - (s < NARROW ? s : NARROW) * (LONG - SHORT);
+	endfunction
 
-	for (genvar i = 0; i < 3; i++) begin : row
-		logic [A_LIMB+2*B_LIMB-1:0] low, high;
-		logic [A_LIMB+4*B_LIMB-1:0] sum;
+	for (genvar s = 0; s < STRIPS; s++) begin : row
+		localparam LOW = start_of(s), WIDTH = start_of(s + 1) - LOW;
 
-		for (genvar j = 0; j < 4; j++) begin : column
-			logic [A_LIMB+B_LIMB-1:0] part;
+		logic [WIDTH+B_BITS-1:0] part;
+		logic [LOW+WIDTH+B_BITS-1:0] sum;
 
-			always_ff @(posedge clock) part <= a_limbs[i*A_LIMB+:A_LIMB] * b_limbs[j*B_LIMB+:B_LIMB];
-		end
-		always_ff @(posedge clock) begin
-			low <= {column[1].part + 40'(column[0].part[39:17]), column[0].part[16:0]};
-			high <= {column[3].part + 40'(column[2].part[39:17]), column[2].part[16:0]};
-			sum <= {high + 57'(low[56:34]), low[33:0]};
+		strip #(WIDTH, B_BITS) strip (clock, a[LOW+:WIDTH], b, part);
+		if (s == 0) begin : first
+			assign sum = part;
+		end else begin : later
+			assign sum = {part + (WIDTH + B_BITS)'(row[s-1].sum[LOW+:B_BITS]), row[s-1].sum[LOW-1:0]};
 		end
 	end
 
-	wire [113:0] upper = 114'(row[0].sum[90:23]) + 114'(row[1].sum) + {row[2].sum, 23'b0};
-
-	always_ff @(posedge clock) product <= BITS'({upper, row[0].sum[22:0]} >> SHIFT);
+	always_ff @(posedge clock) product <= BITS'(row[STRIPS-1].sum >> SHIFT);
 endmodule

@@ -1,6 +1,9 @@
-// The cycles that each pipeline takes.
+// The cycles that each pipeline takes, and the unsigned operands of a DSP48E2.
 `ifndef TIMING_SVH
 `define TIMING_SVH
+
+`define DSP_LONG_BITS 26
+`define DSP_SHORT_BITS 17
 
 `define MULTIPLY_CYCLES 4
 `define STEP_CYCLES (`MULTIPLY_CYCLES + 1)

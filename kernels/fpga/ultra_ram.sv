@@ -1,5 +1,5 @@
-// A read takes `ULTRA_RAM_CYCLES, whose registers Vivado moves into the cascade of a deep memory.
-// Nothing relies on what it gives for a word that is being written.
+// A block_ram in UltraRAM. A read takes `ULTRA_RAM_CYCLES, whose registers Vivado moves into the
+// cascade of a deep memory.
 `include "timing.svh"
 
 module ultra_ram #(
@@ -13,16 +13,10 @@ module ultra_ram #(
 	input logic [$clog2(DEPTH)-1:0] read_address,
 	output logic [BITS-1:0] read
 );
-	(* ram_style = "ultra", no_rw_check *) logic [BITS-1:0] words[DEPTH];
 	logic [BITS-1:0] word;
 
-	always_ff @(posedge clock) begin
-		if (write) words[write_address] <= written;
-		word <= words[read_address];
-`ifdef VERILATOR
-		if (write && write_address == read_address) word <= ~words[read_address];
-`endif
-	end
-
+	block_ram #(.BITS(BITS), .DEPTH(DEPTH), .STYLE("ultra")) memory (
+		.clock, .write, .write_address, .written, .read_address, .read(word)
+	);
 	delay #(BITS, `ULTRA_RAM_CYCLES - 1) pass (clock, word, read);
 endmodule
