@@ -10,7 +10,7 @@
 /* The rest of the budget is for the lattice's own layer, and for what it lists. */
 #define LAYER_MEMORY_SHARE 4
 
-/* The file of the planes is charged for once, also if a new worker gets it again. */
+/* The worker's copy of the planes is charged for once, also if a new worker gets it again. */
 static bool
 share_planes(Device *device)
 {
@@ -23,11 +23,23 @@ share_planes(Device *device)
 	return device->has_paid_for_planes && send_planes(device, bitmaps);
 }
 
+/* Gives up to half of the survivors' room, which is seldom needed, if the rest fits the exchange. */
+static void
+fit_exchange(LayerQuery *query)
+{
+	size_t excess = GREATER(layer_bytes(query), EXCHANGE_LAYER_BYTES) - EXCHANGE_LAYER_BYTES;
+	size_t n_excess = divide_up(excess, sizeof(Survivor));
+
+	if (query->filter.stride > 0 && n_excess <= query->max_survivors / 2)
+		query->max_survivors -= n_excess;
+}
+
 static bool
 place_arrays(Device *device, LayerQuery *query)
 {
 	Job *job = device->backend.job;
 
+	fit_exchange(query);
 	device->layer_arena = arena_open(job);
 	if (arena_charge(device->layer_arena, layer_bytes(query)) &&
 		worker_lend(job, device->worker, layer_bytes(query)))

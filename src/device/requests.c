@@ -1,53 +1,51 @@
 #include "device/requests.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-/* Some milliseconds of copying, between two looks for a cancel. */
-#define WRITE_STEP ((size_t) 8 << 20)
+#define MAX_PARCEL_PARTS 4
 
-#define MAX_FILE_PARTS 4
-
-typedef struct FilePart
+typedef struct ParcelPart
 {
 	const void *data;
 	size_t length;
-} FilePart;
+} ParcelPart;
 
-static bool
-write_part(Device *device, int file, FilePart part)
+/* Copies what lies in this piece of the parcel to the exchange. */
+static void
+pack_piece(Exchange *exchange, const ParcelPart parts[MAX_PARCEL_PARTS], size_t piece_start)
 {
-	Job *job = device->backend.job;
+	size_t part_start = 0;
 
-	for (size_t done = 0; done < part.length && job_poll(job);)
+	for (int p = 0; p < MAX_PARCEL_PARTS; part_start += parts[p++].length)
 	{
-		ssize_t written =
-			write(file, (const char *) part.data + done, LESSER(part.length - done, WRITE_STEP));
+		size_t start = GREATER(part_start, piece_start);
+		size_t end = LESSER(part_start + parts[p].length, piece_start + PIECE_BYTES);
 
-		if (written < 0 && errno != EINTR)
-			return worker_fail(job, device->worker, "could not share the table: %s",
-							   strerror(errno));
-		done += GREATER(written, 0);
+		if (start < end)
+			memcpy(exchange->piece + (start - piece_start),
+				   (const char *) parts[p].data + (start - part_start), end - start);
 	}
-	return job_ok(job);
 }
 
 /* After a failure, the worker has nothing of the table. */
 static bool
-send_file(Device *device, const Request *request, const FilePart parts[MAX_FILE_PARTS],
-		  Reply *reply)
+send_parcel(Device *device, Request request, const ParcelPart parts[MAX_PARCEL_PARTS], Reply *reply)
 {
 	Job *job = device->backend.job;
-	int file = memfd_create("fpgaml table", MFD_CLOEXEC);
 
-	for (int p = 0; p < MAX_FILE_PARTS; p++)
-		write_part(device, file, parts[p]);
-	if (!job_ok(job) || !worker_ask(job, device->worker, request, file, reply))
-		worker_unload(device->worker);
-	close(file);
-	return job_ok(job);
+	for (int p = 0; p < MAX_PARCEL_PARTS; p++)
+		request.parcel_bytes += parts[p].length;
+	do
+	{
+		pack_piece(device->worker->exchange, parts, request.piece_start);
+		if (!job_poll(job) || !worker_ask(job, device->worker, &request, NO_FILE, reply))
+		{
+			worker_unload(device->worker);
+			return false;
+		}
+		request.piece_start += PIECE_BYTES;
+	} while (request.piece_start < request.parcel_bytes);
+	return true;
 }
 
 bool
@@ -55,14 +53,14 @@ send_columns(Device *device)
 {
 	const Table *table = device->backend.table;
 	Job *job = device->backend.job;
-	FilePart parts[MAX_FILE_PARTS] = {{table->columns, table->n_columns * sizeof(Column)}};
+	ParcelPart parts[MAX_PARCEL_PARTS] = {{table->columns, table->n_columns * sizeof(Column)}};
 	Reply reply = {0};
 
 	if (device->worker->loaded_for == device || !worker_start(job, device->worker))
 		return job_ok(job);
 	device->worker->loaded_for = device;
 	device->has_rows = device->has_planes = false;
-	if (send_file(device, &device->load, parts, &reply))
+	if (send_parcel(device, device->load, parts, &reply))
 	{
 		device->limits = reply.limits;
 		device->backend.layer_limits = reply.limits.layers;
@@ -77,11 +75,11 @@ send_rows(Device *device)
 {
 	const Table *table = device->backend.table;
 	size_t word_bytes = table->n_rows * sizeof(uint64_t);
-	FilePart parts[MAX_FILE_PARTS] = {{table->words, table->n_words * word_bytes},
+	ParcelPart parts[MAX_PARCEL_PARTS] = {{table->words, table->n_words * word_bytes},
 									  {table->weights, word_bytes}};
 
 	if (send_columns(device) && !device->has_rows)
-		device->has_rows = send_file(device, &(Request){.kind = REQUEST_ROWS}, parts, &(Reply){0});
+		device->has_rows = send_parcel(device, (Request){.kind = REQUEST_ROWS}, parts, &(Reply){0});
 	return job_ok(device->backend.job);
 }
 
@@ -90,15 +88,14 @@ send_planes(Device *device, const Bitmaps *bitmaps)
 {
 	const RowSet *rows = &bitmaps->rows;
 	size_t plane_bytes = rows->n_words * sizeof(uint64_t);
-	FilePart parts[MAX_FILE_PARTS] = {
+	ParcelPart parts[MAX_PARCEL_PARTS] = {
 		{rows->planes, bitmaps->n_planes * plane_bytes},
 		{rows->mask, plane_bytes},
 		{rows->powers, rows->powers ? plane_bytes : 0},
 		{bitmaps->first_plane, (device->backend.table->n_columns + 1) * sizeof(uint32_t)}};
 
 	if (send_columns(device) && !device->has_planes)
-		device->has_planes = send_file(
-			device, &(Request){.kind = REQUEST_PLANES, .bitmaps = *bitmaps}, parts, &(Reply){0});
+		device->has_planes = send_parcel(device, (Request){.kind = REQUEST_PLANES, .bitmaps = *bitmaps}, parts, &(Reply){0});
 	return job_ok(device->backend.job);
 }
 

@@ -1,10 +1,13 @@
 /*
  * What passes between a connection and its worker, the one program that loads drivers.
  *
- * Requests and replies go over a socket, one at a time. The table's rows and its planes each cross
- * once, as a memory file, when they are first needed. A large layer has a file of its own. Other
- * queries and answers lie in the exchange, which both processes map. No file has a name, so nothing
- * is left behind however either process ends.
+ * Requests and replies go over a socket, one at a time. Queries and answers lie in the exchange,
+ * which both processes map, but a large layer has a memory file of its own. No file has a name, so
+ * nothing is left behind however either process ends.
+ *
+ * The table's columns, its rows and its planes each cross once, as a parcel, when they are first
+ * needed. A parcel is copied through the exchange in pieces, since a file's fresh pages would take
+ * several times as long.
  */
 #ifndef FPGAML_PROTOCOL_H
 #define FPGAML_PROTOCOL_H
@@ -12,7 +15,7 @@
 #include "count/layer.h"
 
 /* The library and the program come from one build. This catches an upgrade under a connection. */
-#define PROTOCOL_VERSION "3"
+#define PROTOCOL_VERSION "4"
 
 /* The worker's descriptors. */
 #define WORKER_SOCKET 3
@@ -34,6 +37,7 @@
 /* Room for the subsets of one request, and their answers. A larger batch goes in turns. */
 #define EXCHANGE_COLUMNS ((size_t) 1 << 18)
 #define EXCHANGE_ANSWERS ((size_t) 1 << 17)
+#define PIECE_BYTES (EXCHANGE_ANSWERS * sizeof(int64_t))
 
 /* A layer whose arrays fit here needs no fresh pages, which take longer to get than to fill. */
 #define EXCHANGE_LAYER_BYTES ((size_t) 8 << 20)
@@ -67,15 +71,21 @@ typedef struct Exchange
 	uint64_t priors[MAX_SUMS];
 	bool in_core[MAX_TABLE_COLUMNS];
 	uint16_t columns[EXCHANGE_COLUMNS];
-	int64_t answers[EXCHANGE_ANSWERS];
+	union
+	{
+		int64_t answers[EXCHANGE_ANSWERS];
+		char piece[PIECE_BYTES];
+	};
 } Exchange;
+
+_Static_assert(MAX_TABLE_COLUMNS * sizeof(Column) <= PIECE_BYTES, "the columns are one piece");
 
 typedef enum RequestKind
 {
 	REQUEST_LIST,   /* fills `devices`; where there is none, one entry says why */
-	REQUEST_LOAD,   /* comes with a file of the table's columns */
-	REQUEST_ROWS,   /* comes with a file of its words and weights */
-	REQUEST_PLANES, /* comes with a file of its Bitmaps: planes, mask, powers if any, first_plane */
+	REQUEST_LOAD,   /* brings a piece of the table's columns, which is all of them */
+	REQUEST_ROWS,   /* brings a piece of its words and weights */
+	REQUEST_PLANES, /* brings a piece of its Bitmaps: planes, mask, powers if any, first_plane */
 	REQUEST_SCORE,
 	REQUEST_LAYER, /* comes with a file of layer_place_arrays(), unless those fit the exchange */
 	REQUEST_CORE,
@@ -96,6 +106,9 @@ typedef struct Request
 	Table table;         /* its sizes only */
 	size_t host_bytes;   /* what the worker may use of this machine's memory */
 	size_t device_bytes; /* and of the device's */
+
+	size_t parcel_bytes;
+	size_t piece_start;
 
 	/* Their sizes only. */
 	Bitmaps bitmaps;

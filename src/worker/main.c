@@ -24,34 +24,24 @@ static const Driver *driver;
 static Job job;
 static Table table;
 static Bitmaps bitmaps;
+static char *parcel; /* the last to have begun */
 
-typedef struct Mapping
+/* Copies the piece that the request brings. Returns whether the parcel is then whole. */
+static bool
+take_piece(const Request *request)
 {
-	void *memory;
-	size_t size;
-} Mapping;
+	size_t left = request->parcel_bytes - request->piece_start;
 
-static Mapping columns_file, rows_file, planes_file;
-
-/* Maps all of the file, and closes it. */
-static Mapping
-map_file(int file, int protection)
-{
-	size_t size = (size_t) lseek(file, 0, SEEK_END);
-	void *memory = size > 0 ? mmap(NULL, size, protection, MAP_SHARED, file, 0) : NULL;
-
-	if (memory == MAP_FAILED)
-		give_up("could not map the connection's memory");
-	close(file);
-	return (Mapping){memory, size};
-}
-
-static void
-unmap_file(Mapping *mapping)
-{
-	if (mapping->memory)
-		munmap(mapping->memory, mapping->size);
-	*mapping = (Mapping){0};
+	/* The connection has paid for it, beside the worker's share. */
+	if (request->piece_start == 0)
+	{
+		job.memory_limit += left;
+		parcel = align_to_cache_line(arena_resize_huge(arena_open(&job), NULL, left + CACHE_LINE, 1));
+	}
+	if (!parcel)
+		give_up("could not hold the table");
+	memcpy(parcel + request->piece_start, exchange->piece, LESSER(left, PIECE_BYTES));
+	return left <= PIECE_BYTES;
 }
 
 static bool
@@ -99,22 +89,19 @@ unload_table(void)
 		return;
 	driver->unload();
 	job_end(&job);
-	unmap_file(&columns_file);
-	unmap_file(&rows_file);
-	unmap_file(&planes_file);
 	driver = NULL;
 }
 
 static void
-load_table(const Request *request, int file, Reply *reply)
+load_table(const Request *request, Reply *reply)
 {
 	unload_table();
-	table = request->table;
-	columns_file = map_file(file, PROT_READ);
-	table.columns = columns_file.memory;
-	table.words = table.weights = NULL;
 	job_begin(&job, request->host_bytes);
 	job.interrupted = is_stopped;
+	take_piece(request);
+	table = request->table;
+	table.columns = (Column *) parcel;
+	table.words = table.weights = NULL;
 	driver = driver_for(request->backend);
 
 	Assignment assignment = {.arena = arena_open(&job),
@@ -130,21 +117,23 @@ load_table(const Request *request, int file, Reply *reply)
 }
 
 static void
-take_rows(int file)
+take_rows(const Request *request)
 {
-	rows_file = map_file(file, PROT_READ);
-	table.words = rows_file.memory;
+	if (!take_piece(request))
+		return;
+	table.words = (uint64_t *) parcel;
 	table.weights = table.words + table.n_words * table.n_rows;
 }
 
 static void
-take_planes(const Request *request, int file)
+take_planes(const Request *request)
 {
 	RowSet *rows = &bitmaps.rows;
 
+	if (!take_piece(request))
+		return;
 	bitmaps = request->bitmaps;
-	planes_file = map_file(file, PROT_READ);
-	rows->planes = planes_file.memory;
+	rows->planes = (uint64_t *) parcel;
 	rows->mask = rows->planes + bitmaps.n_planes * rows->n_words;
 	rows->powers = rows->powers ? rows->mask + rows->n_words : NULL;
 	bitmaps.first_plane = (uint32_t *) ((rows->powers ? rows->powers : rows->mask) + rows->n_words);
@@ -153,17 +142,23 @@ take_planes(const Request *request, int file)
 static void
 score_layer(LayerQuery *query, int file, Reply *reply)
 {
-	bool has_file = layer_bytes(query) > EXCHANGE_LAYER_BYTES;
-	Mapping arrays = has_file ? map_file(file, PROT_READ | PROT_WRITE) : (Mapping){0};
+	size_t size = layer_bytes(query);
+	bool has_file = size > EXCHANGE_LAYER_BYTES;
+	void *memory = has_file ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : exchange->layer;
 
-	layer_place_arrays(query, has_file ? arrays.memory : exchange->layer);
+	if (memory == MAP_FAILED)
+		give_up("could not map the connection's memory");
+	if (has_file)
+		close(file);
+	layer_place_arrays(query, memory);
 	query->terms.priors = exchange->priors;
 	query->columns = exchange->columns;
 	query->n_survivors = 0;
 	if (!driver->score_layer(query))
 		reply->status = REPLY_DECLINED;
 	reply->n_survivors = query->n_survivors;
-	unmap_file(&arrays);
+	if (has_file)
+		munmap(memory, size);
 }
 
 static Reply
@@ -186,13 +181,13 @@ serve(Request *request, int file)
 			unload_table();
 			return reply;
 		case REQUEST_LOAD:
-			load_table(request, file, &reply);
+			load_table(request, &reply);
 			break;
 		case REQUEST_ROWS:
-			take_rows(file);
+			take_rows(request);
 			break;
 		case REQUEST_PLANES:
-			take_planes(request, file);
+			take_planes(request);
 			break;
 		case REQUEST_LAYER:
 			score_layer(&request->layer, file, &reply);
