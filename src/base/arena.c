@@ -1,7 +1,7 @@
 /*
- * Each allocation is a block of its own from malloc() or mmap(), charged to the job's budget and
- * marked with its arena's number. So an arena costs nothing to open, and blocks can be resized and
- * freed singly.
+ * Each allocation is a block of its own from malloc(), charged to the job's budget and marked with
+ * its arena's number. So an arena costs nothing to open, and blocks can be resized and freed
+ * singly.
  */
 #include "base/arena.h"
 
@@ -11,23 +11,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define HUGE_PAGE ((size_t) 2 << 20)
+#define CACHE_LINE 64
 
 /* Two huge pages, so that one at least lies wholly inside the block. */
-#define HUGE_PAGE_THRESHOLD (2 * HUGE_PAGE)
-
-/* One huge page takes less time to get than small pages for this many bytes. */
-#define LEAST_MAPPED (HUGE_PAGE / 8)
-
-/* A block is rounded up to huge pages only while the budget has room for many of them. */
-#define AMPLE_MEMORY (128 * HUGE_PAGE)
-
-typedef enum BlockKind
-{
-	BLOCK_UNZEROED,
-	BLOCK_ZEROED,
-	BLOCK_MAPPED
-} BlockKind;
+#define HUGE_PAGE_THRESHOLD ((size_t) 4 << 20)
 
 /* Precedes each allocation. A job's blocks form one list, the newest first. */
 typedef struct Block
@@ -37,7 +24,7 @@ typedef struct Block
 	size_t size; /* with this header */
 	uint64_t arena;
 	uint64_t newest_arena; /* when it joined the list; no block after it is of a later one */
-	uint64_t is_mapped;    /* in a word, to keep malloc's alignment; palloc gives less */
+	uint64_t padding; /* keeps malloc's alignment; the header asks for none, as palloc gives less */
 } Block;
 
 /* Guards every job's list and figures. Hot loops do not allocate, so one lock is enough. */
@@ -109,56 +96,15 @@ advise_huge_pages(char *memory, size_t size)
 		madvise(memory - offset, size + offset, MADV_HUGEPAGE);
 }
 
-/* Begins on a huge page. The system may still back it with small ones. */
 static Block *
-map_block(size_t size)
+obtain(Job *job, Block *old, size_t size, bool zeroed)
 {
-	size_t length = round_up(size, (size_t) sysconf(_SC_PAGESIZE));
-	char *area =
-		mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	size_t skipped = -(uintptr_t) area % HUGE_PAGE;
-
-	if (area == MAP_FAILED)
-		return NULL;
-	if (skipped > 0)
-		munmap(area, skipped);
-	munmap(area + skipped + length, HUGE_PAGE - skipped);
-	madvise(area + skipped, length, MADV_HUGEPAGE);
-	return (Block *) (area + skipped);
-}
-
-static Block *
-obtain_mapped(Block *old, size_t size)
-{
-	if (old && old->is_mapped)
-	{
-		Block *moved = mremap(old, old->size, size, MREMAP_MAYMOVE);
-
-		return moved == MAP_FAILED ? NULL : moved;
-	}
-
-	Block *block = map_block(size);
-
-	if (block && old)
-	{
-		memcpy(block, old, LESSER(old->size, size));
-		free(old);
-	}
-	return block;
-}
-
-static Block *
-obtain(Job *job, Block *old, size_t size, BlockKind kind)
-{
-	if (kind == BLOCK_MAPPED)
-		return obtain_mapped(old, size);
-	assert(!old || !old->is_mapped);
 	if (!job->reallocate)
-		return kind == BLOCK_ZEROED ? calloc(1, size) : realloc(old, size);
+		return zeroed ? calloc(1, size) : realloc(old, size);
 
 	Block *block = job->reallocate(job->host, old, size);
 
-	return block && kind == BLOCK_ZEROED ? memset(block, 0, size) : block;
+	return block && zeroed ? memset(block, 0, size) : block;
 }
 
 static void
@@ -166,9 +112,7 @@ release(Job *job, Block *block)
 {
 	unlink_block(job, block);
 	charge(job, block->size, 0);
-	if (block->is_mapped)
-		munmap(block, block->size);
-	else if (job->reallocate)
+	if (job->reallocate)
 		job->reallocate(job->host, block, 0);
 	else
 		free(block);
@@ -206,21 +150,19 @@ arena_close_all(Job *job)
 }
 
 static void *
-allocate(Arena arena, void *memory, size_t count, size_t size, BlockKind kind)
+allocate(Arena arena, void *memory, size_t count, size_t size, bool zeroed)
 {
 	Job *job = arena.job;
 	Block *old = memory ? (Block *) memory - 1 : NULL;
 	size_t old_size = old ? old->size : 0;
 	size_t new_size = LESSER(multiply_saturating(count, size), SIZE_MAX / 2) + sizeof(Block);
 
-	if (kind == BLOCK_MAPPED && memory_left(job) > new_size + AMPLE_MEMORY)
-		new_size = round_up(new_size, HUGE_PAGE);
 	if (!job_ok(job) || !charge(job, old_size, new_size))
 		return NULL;
 	if (old)
 		unlink_block(job, old);
 
-	Block *block = obtain(job, old, new_size, kind);
+	Block *block = obtain(job, old, new_size, zeroed);
 
 	if (!block)
 	{
@@ -232,7 +174,6 @@ allocate(Arena arena, void *memory, size_t count, size_t size, BlockKind kind)
 	}
 	block->size = new_size; /* NOLINT(clang-analyzer-unix.Malloc): never of size 0 */
 	block->arena = arena.id;
-	block->is_mapped = kind == BLOCK_MAPPED;
 	link_block(job, block);
 
 	return block + 1;
@@ -241,22 +182,13 @@ allocate(Arena arena, void *memory, size_t count, size_t size, BlockKind kind)
 void *
 arena_alloc(Arena arena, size_t count, size_t size)
 {
-	return allocate(arena, NULL, count, size, BLOCK_ZEROED);
+	return allocate(arena, NULL, count, size, true);
 }
 
 void *
 arena_resize(Arena arena, void *memory, size_t count, size_t size)
 {
-	return allocate(arena, memory, count, size, BLOCK_UNZEROED);
-}
-
-void *
-arena_resize_huge(Arena arena, void *memory, size_t count, size_t size)
-{
-	bool is_mapped = (memory && ((Block *) memory)[-1].is_mapped) ||
-					 (multiply_saturating(count, size) >= LEAST_MAPPED && !arena.job->reallocate);
-
-	return allocate(arena, memory, count, size, is_mapped ? BLOCK_MAPPED : BLOCK_UNZEROED);
+	return allocate(arena, memory, count, size, false);
 }
 
 void *
@@ -268,7 +200,7 @@ arena_alloc_aligned(Arena arena, size_t count, size_t size)
 	if (!memory)
 		return NULL;
 	advise_huge_pages(memory, bytes);
-	return align_to_cache_line(memory);
+	return memory + (-(uintptr_t) memory % CACHE_LINE);
 }
 
 void *
@@ -277,7 +209,7 @@ arena_grow(Arena arena, void *memory, size_t *capacity, size_t needed, size_t si
 	/* Spare room counts against the budget, so large arrays grow in smaller steps. */
 	size_t step = *capacity * size < HUGE_PAGE_THRESHOLD / 16 ? *capacity : *capacity / 4;
 	size_t wanted = GREATER(needed, GREATER(*capacity + step, 4));
-	void *grown = allocate(arena, memory, wanted, size, memory ? BLOCK_UNZEROED : BLOCK_ZEROED);
+	void *grown = allocate(arena, memory, wanted, size, !memory);
 
 	if (!grown)
 		return memory;

@@ -10,8 +10,6 @@ typedef struct Arena
 	uint64_t id;
 } Arena;
 
-#define CACHE_LINE 64
-
 #define NEW_ARRAY(arena, type, count) ((type *) arena_alloc(arena, count, sizeof(type)))
 #define NEW(arena, type) NEW_ARRAY(arena, type, 1)
 #define NEW_UNZEROED(arena, type, count) ((type *) arena_resize(arena, NULL, count, sizeof(type)))
@@ -38,12 +36,6 @@ extern void *arena_alloc_aligned(Arena arena, size_t count, size_t size);
 /* Like realloc(): new bytes are not zeroed, and a failure leaves the block as it was. */
 extern void *arena_resize(Arena arena, void *memory, size_t count, size_t size);
 
-/*
- * The same, for an array that is filled at once. A large one gets huge pages of its own, since the
- * faults of small pages would take longer than the filling. Only this function may resize it.
- */
-extern void *arena_resize_huge(Arena arena, void *memory, size_t count, size_t size);
-
 /* For RESERVE(). Returns the array, moved or not. */
 extern void *arena_grow(Arena arena, void *memory, size_t *capacity, size_t needed, size_t size);
 extern void arena_free(Arena arena, void *memory);
@@ -55,12 +47,5 @@ extern size_t memory_left(Job *job);
 
 /* Fails the job, before any work is spent, unless this many more bytes fit its budget. */
 extern bool memory_require(Job *job, double bytes);
-
-/* The first cache line in a block that has one to spare. */
-static inline void *
-align_to_cache_line(char *memory)
-{
-	return memory ? memory + (-(uintptr_t) memory % CACHE_LINE) : NULL;
-}
 
 #endif

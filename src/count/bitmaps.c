@@ -224,9 +224,9 @@ bitmaps_fill(Arena arena, const Table *table, Bitmaps *bitmaps)
 
 	size_t n_plain_words = repeats ? table->n_rows / 64 / VECTOR_WORDS * VECTOR_WORDS : 0;
 	size_t n_placed = (n_words - n_plain_words) * 64;
-	uint32_t *row_of_bit = arena_resize_huge(arena, NULL, n_placed, sizeof(uint32_t));
-	uint64_t *planes = align_to_cache_line(arena_resize_huge(
-		arena, NULL, bitmaps_bytes(bitmaps) + n_words * sizeof(uint64_t) + CACHE_LINE, 1));
+	uint32_t *row_of_bit = NEW_UNZEROED(arena, uint32_t, n_placed);
+	uint64_t *planes =
+		arena_alloc_aligned(arena, (bitmaps->n_planes + 1) * n_words, sizeof(uint64_t));
 
 	if (!planes)
 		return false;

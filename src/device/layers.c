@@ -23,7 +23,8 @@ share_planes(Device *device)
 	return device->has_paid_for_planes && send_planes(device, bitmaps);
 }
 
-/* Gives up to half of the survivors' room, which is seldom needed, if the rest fits the exchange. */
+/* Gives up to half of the survivors' room, which is seldom needed, if the rest fits the exchange.
+ */
 static void
 fit_exchange(LayerQuery *query)
 {

@@ -76,7 +76,7 @@ send_rows(Device *device)
 	const Table *table = device->backend.table;
 	size_t word_bytes = table->n_rows * sizeof(uint64_t);
 	ParcelPart parts[MAX_PARCEL_PARTS] = {{table->words, table->n_words * word_bytes},
-									  {table->weights, word_bytes}};
+										  {table->weights, word_bytes}};
 
 	if (send_columns(device) && !device->has_rows)
 		device->has_rows = send_parcel(device, (Request){.kind = REQUEST_ROWS}, parts, &(Reply){0});
@@ -95,7 +95,8 @@ send_planes(Device *device, const Bitmaps *bitmaps)
 		{bitmaps->first_plane, (device->backend.table->n_columns + 1) * sizeof(uint32_t)}};
 
 	if (send_columns(device) && !device->has_planes)
-		device->has_planes = send_parcel(device, (Request){.kind = REQUEST_PLANES, .bitmaps = *bitmaps}, parts, &(Reply){0});
+		device->has_planes = send_parcel(
+			device, (Request){.kind = REQUEST_PLANES, .bitmaps = *bitmaps}, parts, &(Reply){0});
 	return job_ok(device->backend.job);
 }
 

@@ -21,15 +21,25 @@
 /* Enough to forecast within about a fifth, which is closer than the nominal costs are. */
 #define FORECAST_SAMPLES 128
 
-static void
-free_layer(Arena arena, Layer *layer)
+static Layer
+empty_layer(const Scorer *scorer, int size, bool is_last)
 {
-	void *arrays[] = {layer->members, layer->links,    layer->best,       layer->values,
-					  layer->cells,   layer->children, layer->extensions, layer->last_ranks};
+	int n_words = (int) divide_up(scorer->table->n_columns, 64);
+	size_t as_parents = 1 + n_words + scorer->terms.n_sums * (sizeof(Score) / sizeof(int64_t));
 
-	for (size_t i = 0; i < sizeof(arrays) / sizeof(arrays[0]); i++)
-		arena_free(arena, arrays[i]);
-	*layer = (Layer){0};
+	return (Layer){.size = size,
+				   .n_words = n_words,
+				   .is_last = is_last,
+				   .record_words = words_for_families(size) + (is_last ? 0 : as_parents)};
+}
+
+static void
+free_layer(Arena arena, const Layer *layer)
+{
+	arena_free(arena, layer->records);
+	arena_free(arena, layer->members);
+	arena_free(arena, layer->last_ranks);
+	arena_free(arena, layer->extensions);
 }
 
 static void
@@ -58,17 +68,18 @@ withdraw_children(void *context, size_t task, int thread)
 {
 	const Lattice *lattice = context;
 	const Layer *layer = &lattice->layer;
-	size_t end = LESSER((task + 1) * TASK_SUBSETS, layer->count) * layer->size;
+	size_t end = LESSER((task + 1) * TASK_SUBSETS, layer->count);
 
-	for (size_t i = task * TASK_SUBSETS * layer->size; i < end; i++)
-	{
-		uint64_t *word =
-			children_of(lattice, &lattice->below, layer->links[i]) + layer->members[i] / 64;
-		uint64_t bit = (uint64_t) (layer->best[i] == CLOSED) << layer->members[i] % 64;
+	for (size_t subset = task * TASK_SUBSETS; subset < end; subset++)
+		for (int i = 0; i < layer->size; i++)
+		{
+			uint16_t child = layer->members[subset * layer->size + i];
+			uint64_t *word = children_of(&lattice->below, links_of(layer, subset)[i]) + child / 64;
+			uint64_t bit = (uint64_t) (best_of(layer, subset)[i] == CLOSED) << child % 64;
 
-		if (__atomic_load_n(word, __ATOMIC_RELAXED) & bit)
-			__atomic_fetch_and(word, ~bit, __ATOMIC_RELAXED);
-	}
+			if (__atomic_load_n(word, __ATOMIC_RELAXED) & bit)
+				__atomic_fetch_and(word, ~bit, __ATOMIC_RELAXED);
+		}
 }
 
 /* Nor does it want their supersets. */
@@ -80,14 +91,14 @@ narrow_children(void *context, size_t task, int thread)
 	size_t end = LESSER((task + 1) * TASK_SUBSETS, layer->count);
 
 	for (size_t subset = task * TASK_SUBSETS; subset < end; subset++)
-		for (int w = 0; w < lattice->n_words; w++)
+		for (int w = 0; w < layer->n_words; w++)
 		{
-			const uint32_t *links = layer->links + subset * layer->size;
-			uint64_t children = children_of(lattice, layer, subset)[w];
+			const uint32_t *links = links_of(layer, subset);
+			uint64_t children = children_of(layer, subset)[w];
 
 			for (int i = 0; i < layer->size; i++)
-				children &= children_of(lattice, &lattice->below, links[i])[w];
-			children_of(lattice, layer, subset)[w] = children;
+				children &= children_of(&lattice->below, links[i])[w];
+			children_of(layer, subset)[w] = children;
 		}
 }
 
@@ -103,8 +114,9 @@ settle_layer(Lattice *lattice)
 
 	parallel_for(job, n_threads, n_tasks, withdraw_children, lattice);
 	parallel_for(job, n_threads, n_tasks, narrow_children, lattice);
-	for (size_t w = 0; w < layer->count * lattice->n_words && any == 0 && job_poll_at(job, w); w++)
-		any = layer->children[w];
+	for (size_t subset = 0; subset < layer->count && any == 0 && job_poll_at(job, subset); subset++)
+		for (int w = 0; w < layer->n_words; w++)
+			any |= children_of(layer, subset)[w];
 	if (!job_ok(job))
 		return false;
 	for (size_t stem = 0; stem < layer->n_stems; stem++)
@@ -113,8 +125,8 @@ settle_layer(Lattice *lattice)
 	lattice->closes_any = false;
 	free_layer(lattice->arena, below);
 	*below = *layer;
-	*layer = (Layer){.size = below->size + 1,
-					 .is_last = below->size == LESSER(lattice->request.max_parents, MAX_SIZE - 1)};
+	*layer = empty_layer(lattice->scorer, below->size + 1,
+						 below->size == LESSER(lattice->request.max_parents, MAX_SIZE - 1));
 	describe_quick_children(lattice);
 	return true;
 }
@@ -260,11 +272,11 @@ forecast_layer(Lattice *lattice, bool scores_sample)
 
 	lattice->layer.n_forecast = (size_t) ceil(n_made);
 
-	/* Beside the layer's arrays, a word is for its extensions and for rounding up to pages. */
+	/* Of the two words, one is for the cells, and one for padding and the extensions. */
 	double bytes_each =
 		(double) (layer->size * (sizeof(uint16_t) + sizeof(uint32_t) + sizeof(int64_t)) +
 				  lattice->scorer->terms.n_sums * sizeof(Score) +
-				  (lattice->n_words + 2) * sizeof(uint64_t) + sizeof(uint16_t));
+				  (layer->n_words + 2) * sizeof(uint64_t) + sizeof(uint16_t));
 
 	return (Forecast){.nanoseconds = cost + (n_made + n_possible) * layer->size * NS_PER_FAMILY / 2,
 					  .bytes = layer->is_last ? 0 : n_made * bytes_each,
@@ -296,12 +308,12 @@ describe_single_column(Lattice *lattice, size_t subset, int column)
 {
 	const Gains *gains = lattice->request.gains;
 	Layer *layer = &lattice->below;
-	uint64_t *children = children_of(lattice, layer, subset);
+	uint64_t *children = children_of(layer, subset);
 
 	lattice->ranks[column] = (uint32_t) subset;
 	layer->members[subset] = (uint16_t) column;
 	layer->last_ranks[subset] = (uint16_t) subset;
-	layer->cells[subset] = lattice->scorer->table->columns[column].n_states;
+	*cells_of(layer, subset) = lattice->scorer->table->columns[column].n_states;
 	for (int child = 0; child < gains->rules->n_variables; child++)
 		if (gains->bases[child].n_parents == 0 && may_be_parent(gains->rules, column, child))
 			set_add(children, child);
@@ -317,18 +329,13 @@ count_single_columns(Lattice *lattice)
 	uint32_t *order = NEW_ARRAY(scratch, uint32_t, n);
 	Layer *layer = &lattice->below;
 
-	*layer = (Layer){.size = 1,
-					 .count = n,
-					 .capacity = n,
-					 .members = NEW_ARRAY(arena, uint16_t, n),
-					 .links = NEW_ARRAY(arena, uint32_t, n),
-					 .best = NEW_ARRAY(arena, int64_t, n),
-					 .values = NEW_ARRAY(arena, Score, (n + 1) * n_sums),
-					 .cells = NEW_ARRAY(arena, uint64_t, n),
-					 .children = NEW_ARRAY(arena, uint64_t, n * lattice->n_words),
-					 .n_stems = 1,
-					 .extensions = NEW_ARRAY(arena, uint32_t, 2),
-					 .last_ranks = NEW_ARRAY(arena, uint16_t, n)};
+	*layer = empty_layer(scorer, 1, false);
+	layer->count = layer->capacity = n;
+	layer->records = NEW_ARRAY(arena, int64_t, (n + 1) * layer->record_words);
+	layer->members = NEW_ARRAY(arena, uint16_t, n);
+	layer->last_ranks = NEW_ARRAY(arena, uint16_t, n);
+	layer->n_stems = 1;
+	layer->extensions = NEW_ARRAY(arena, uint32_t, 2);
 
 	SubsetBatch singles = {.terms = scorer->terms,
 						   .size = 1,
@@ -352,7 +359,7 @@ count_single_columns(Lattice *lattice)
 		scorer->backend->score_subsets(scorer->backend, &empty))
 		for (size_t i = 0; i <= n; i++)
 			subset_values(scorer, layer->members + i, i < n, batch_answer(&singles, i),
-						  (int) n_sums, layer->values + i * n_sums);
+						  (int) n_sums, values_of(layer, i));
 	return arena_close(scratch);
 }
 
@@ -390,10 +397,9 @@ lattice_open(Arena arena, const LatticeRequest *request)
 	lattice->arena = arena;
 	lattice->request = *request;
 	lattice->scorer = scorer;
-	lattice->n_words = (int) divide_up(scorer->table->n_columns, 64);
 	lattice->ranks = NEW_ARRAY(arena, uint32_t, scorer->table->n_columns);
 	lattice->complete = request->max_parents == 0;
-	lattice->layer = (Layer){.size = 2, .is_last = request->max_parents == 1};
+	lattice->layer = empty_layer(scorer, 2, request->max_parents == 1);
 	return describe_children(lattice) && count_single_columns(lattice) ? lattice : NULL;
 }
 

@@ -19,19 +19,10 @@ reserve_subsets(Lattice *lattice, size_t needed)
 
 	size_t capacity = GREATER(needed, layer->capacity + layer->capacity / 4);
 
-	layer->members =
-		arena_resize_huge(arena, layer->members, capacity, layer->size * sizeof(uint16_t));
-	layer->links = arena_resize_huge(arena, layer->links, capacity, layer->size * sizeof(uint32_t));
-	layer->best = arena_resize_huge(arena, layer->best, capacity, layer->size * sizeof(int64_t));
-	if (!layer->is_last)
-	{
-		layer->values = arena_resize_huge(arena, layer->values, capacity,
-										  lattice->scorer->terms.n_sums * sizeof(Score));
-		layer->cells = arena_resize_huge(arena, layer->cells, capacity, sizeof(uint64_t));
-		layer->children = arena_resize_huge(arena, layer->children, capacity,
-											lattice->n_words * sizeof(uint64_t));
-		layer->last_ranks = arena_resize_huge(arena, layer->last_ranks, capacity, sizeof(uint16_t));
-	}
+	layer->records =
+		arena_resize(arena, layer->records, capacity, layer->record_words * sizeof(int64_t));
+	layer->members = arena_resize(arena, layer->members, capacity, layer->size * sizeof(uint16_t));
+	layer->last_ranks = arena_resize(arena, layer->last_ranks, capacity, sizeof(uint16_t));
 	layer->capacity = capacity;
 	return job_ok(arena.job);
 }
@@ -44,7 +35,6 @@ typedef struct Extension
 	const Gains *gains;
 	const Column *columns;
 	const QuickChild *quick_children;
-	size_t n_words;
 	int gain_shift;
 	bool closes_by_penalty;
 	bool closes_any;
@@ -59,7 +49,7 @@ static ALWAYS_INLINE bool
 is_too_dear(const Extension *from, int size, int child, uint32_t parents, int64_t inherited)
 {
 	const QuickChild *quick = &from->quick_children[child];
-	uint64_t cells = from->below.cells[parents];
+	uint64_t cells = *cells_of(&from->below, parents);
 	int64_t most_penalty = (int64_t) LESSER(cells, quick->most_cells) * (quick->cell_penalty + 1);
 
 	return (quick->room - most_penalty) >> from->gain_shift <= inherited &&
@@ -77,13 +67,13 @@ inherit(Extension *from, int size, const uint16_t *members, const uint32_t *link
 
 #pragma GCC unroll 6
 	for (int absent = 0; absent < size; absent++)
-		smaller[absent] = below->best + (size_t) links[absent] * (size - 1);
+		smaller[absent] = best_of(below, links[absent]);
 
 #pragma GCC unroll 6
 	for (int child = 0; child < size; child++)
 	{
-		size_t word = from->n_words == 1 ? 0 : members[child] / 64;
-		uint64_t wanting = below->children[links[child] * from->n_words + word];
+		size_t word = below->n_words == 1 ? 0 : members[child] / 64;
+		uint64_t wanting = children_of(below, links[child])[word];
 		int64_t inherited = smaller[child == 0][child - (child > 0)];
 
 #pragma GCC unroll 6
@@ -116,13 +106,13 @@ offer_as_parents(const Lattice *lattice, Extension *from, int size, const uint32
 		from->affording = columns_up_to(&lattice->by_cell_cost,
 										lattice->request.prune ? SLACK / (double) cells : INFINITY);
 	}
-	for (size_t w = 0; w < from->n_words; w++)
+	for (int w = 0; w < from->below.n_words; w++)
 	{
 		uint64_t able = from->affording[w];
 
 #pragma GCC unroll 6
 		for (int i = 0; i < size; i++)
-			able &= from->below.children[links[i] * from->n_words + w];
+			able &= children_of(&from->below, links[i])[w];
 		any |= children[w] = able;
 	}
 	return any != 0;
@@ -137,7 +127,7 @@ extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size
 {
 	const Layer *below = &from->below, *layer = &from->layer;
 	const uint16_t *ranks = below->last_ranks;
-	const size_t end = siblings_end(&lattice->below, stem), n_siblings = end - stem - 1;
+	const size_t end = siblings_end(below, stem), n_siblings = end - stem - 1;
 	uint32_t links[MAX_SIZE], cursors[MAX_SIZE], ends[MAX_SIZE];
 	uint16_t members[MAX_SIZE];
 
@@ -146,7 +136,7 @@ extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size
 #pragma GCC unroll 4
 	for (int i = 0; i < size - 2; i++)
 	{
-		uint32_t shorter = below->links[stem * (size - 1) + i];
+		uint32_t shorter = links_of(below, stem)[i];
 
 		cursors[i] = below->extensions[shorter];
 		ends[i] = below->extensions[shorter + 1];
@@ -183,20 +173,19 @@ extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size
 		for (int i = 0; i < size; i++)
 		{
 			layer->members[at * size + i] = members[i];
-			layer->links[at * size + i] = links[i];
+			links_of(layer, at)[i] = links[i];
 		}
 
-		bool wanted = inherit(from, size, members, links, layer->best + at * size);
+		bool wanted = inherit(from, size, members, links, best_of(layer, at));
 
 		if (!layer->is_last)
 		{
-			uint64_t cells =
-				multiply_saturating(below->cells[stem], from->columns[members[size - 1]].n_states);
+			uint64_t cells = multiply_saturating(*cells_of(below, stem),
+												 from->columns[members[size - 1]].n_states);
 
-			layer->cells[at] = cells;
+			*cells_of(layer, at) = cells;
 			layer->last_ranks[at] = rank;
-			wanted |= offer_as_parents(lattice, from, size, links, cells,
-									   layer->children + at * from->n_words);
+			wanted |= offer_as_parents(lattice, from, size, links, cells, children_of(layer, at));
 		}
 		at += wanted;
 	}
@@ -207,16 +196,16 @@ static ALWAYS_INLINE void
 extend_stems(int size, int n_words, Lattice *lattice, ExtendTask *task)
 {
 	const Scorer *scorer = lattice->scorer;
-	Extension from = {.below = lattice->below,
-					  .layer = lattice->layer,
+	Extension from = {.below = layer_with_size(lattice->below, size - 1),
+					  .layer = layer_with_size(lattice->layer, size),
 					  .gains = lattice->request.gains,
 					  .columns = scorer->table->columns,
 					  .quick_children = lattice->quick_children,
-					  .n_words = n_words,
 					  .gain_shift = lattice->request.gains->shift,
 					  .closes_by_penalty = lattice->request.prune && scorer->unit_penalty > 0};
 	size_t at = task->at;
 
+	from.below.n_words = n_words;
 	for (size_t stem = task->start; stem < task->end; stem++)
 	{
 		size_t first = at;
@@ -233,10 +222,10 @@ extend_stems(int size, int n_words, Lattice *lattice, ExtendTask *task)
 static void
 run_task(Lattice *lattice, ExtendTask *task)
 {
-	if (lattice->n_words == 1)
+	if (lattice->layer.n_words == 1)
 		CALL_WITH_SIZE(extend_stems, lattice->layer.size, 1, lattice, task);
 	else
-		CALL_WITH_SIZE(extend_stems, lattice->layer.size, lattice->n_words, lattice, task);
+		CALL_WITH_SIZE(extend_stems, lattice->layer.size, lattice->layer.n_words, lattice, task);
 }
 
 size_t
@@ -268,16 +257,9 @@ append_task(Lattice *lattice, const ExtendTask *task)
 		return;
 	memmove(layer->members + to * size, layer->members + from * size,
 			task->count * size * sizeof(uint16_t));
-	memmove(layer->links + to * size, layer->links + from * size,
-			task->count * size * sizeof(uint32_t));
-	memmove(layer->best + to * size, layer->best + from * size,
-			task->count * size * sizeof(int64_t));
-	if (layer->is_last)
-		return;
-	memmove(layer->cells + to, layer->cells + from, task->count * sizeof(uint64_t));
+	memmove(best_of(layer, to), best_of(layer, from),
+			task->count * layer->record_words * sizeof(int64_t));
 	memmove(layer->last_ranks + to, layer->last_ranks + from, task->count * sizeof(uint16_t));
-	memmove(children_of(lattice, layer, to), children_of(lattice, layer, from),
-			task->count * lattice->n_words * sizeof(uint64_t));
 }
 
 bool

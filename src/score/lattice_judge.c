@@ -8,8 +8,7 @@
 static Score
 parents_value(const Lattice *lattice, size_t parents, int child)
 {
-	return lattice->below
-		.values[parents * lattice->scorer->terms.n_sums + lattice->scorer->sum_for_child[child]];
+	return values_of(&lattice->below, parents)[lattice->scorer->sum_for_child[child]];
 }
 
 static int64_t
@@ -17,18 +16,18 @@ family_gain(const Lattice *lattice, size_t subset, int member, Score value)
 {
 	const Layer *layer = &lattice->layer;
 	int child = layer->members[subset * layer->size + member];
-	uint32_t parents = layer->links[subset * layer->size + member];
+	uint32_t parents = links_of(layer, subset)[member];
 
 	return gain_of(lattice->request.gains, child, value - parents_value(lattice, parents, child),
-				   layer->size - 1, lattice->below.cells[parents]);
+				   layer->size - 1, *cells_of(&lattice->below, parents));
 }
 
 /* What judging needs of the lattice, copied so that the compiler can see that it stays put. */
 typedef struct Judging
 {
 	Layer below;
+	Layer layer;
 	const QuickChild *quick_children;
-	size_t n_sums; /* of the layer below */
 	int gain_shift;
 	double unit_penalty;
 	double arc_fee;
@@ -50,8 +49,8 @@ find_hopeful(const Judging *judging, int size, const uint16_t *members, const ui
 	{
 		const QuickChild *quick = &judging->quick_children[members[i]];
 		uint64_t gain = (uint64_t) value + quick->room -
-						(uint64_t) below->values[links[i] * judging->n_sums + quick->sum] -
-						below->cells[links[i]] * quick->cell_penalty;
+						(uint64_t) values_of(below, links[i])[quick->sum] -
+						*cells_of(below, links[i]) * quick->cell_penalty;
 
 		if (__builtin_expect((int64_t) gain >> judging->gain_shift > best[i], false))
 			hopeful |= BIT(i);
@@ -63,7 +62,7 @@ find_hopeful(const Judging *judging, int size, const uint16_t *members, const ui
 static uint64_t
 judge_families(Lattice *lattice, size_t subset, uint64_t members, Score value, int64_t occupied)
 {
-	int64_t *best = lattice->layer.best + subset * lattice->layer.size;
+	int64_t *best = best_of(&lattice->layer, subset);
 	uint64_t listed = 0;
 
 	FOR_EACH_BIT(i, members)
@@ -120,20 +119,20 @@ close_by_ceiling(Lattice *lattice, const Judging *judging, int size, const uint1
 static ALWAYS_INLINE void
 drop_children_by_entropy(Lattice *lattice, const Judging *judging, int size, size_t subset)
 {
-	const Layer *layer = &lattice->layer;
-	uint64_t *children = children_of(lattice, layer, subset);
+	const Layer *layer = &judging->layer, *below = &judging->below;
+	uint64_t *children = children_of(layer, subset);
 	const CutPoints states = lattice->by_states.values;
 	double most_states = states.points[states.count - 1];
 	bool drops_any = false;
 
 	for (int i = 0; i < size; i++)
 	{
-		uint32_t others = layer->links[subset * size + i];
+		uint32_t others = links_of(layer, subset)[i];
 		double entropy =
-			(double) (int64_t) (lattice->below.values[others] - layer->values[subset]) -
+			(double) (int64_t) (*values_of(below, others) - *values_of(layer, subset)) -
 			judging->arc_fee;
 		double added_penalty =
-			judging->unit_penalty * (double) (layer->cells[subset] - lattice->below.cells[others]);
+			judging->unit_penalty * (double) (*cells_of(layer, subset) - *cells_of(below, others));
 
 		if (entropy > most_states * added_penalty)
 			continue;
@@ -145,7 +144,7 @@ drop_children_by_entropy(Lattice *lattice, const Judging *judging, int size, siz
 
 	const uint64_t *able = columns_up_to(&lattice->by_states, most_states);
 
-	for (int w = 0; w < lattice->n_words; w++)
+	for (int w = 0; w < layer->n_words; w++)
 		children[w] &= able[w];
 }
 
@@ -154,18 +153,17 @@ static void
 note_affinities(const Lattice *lattice, size_t subset, Score value)
 {
 	const Scorer *scorer = lattice->scorer;
+	const Layer *below = &lattice->below;
 	const uint16_t *pair = lattice->layer.members + subset * 2;
+	const uint32_t *links = links_of(&lattice->layer, subset);
 
 	for (int i = 0; i < 2; i++)
 	{
-		uint32_t parent = lattice->layer.links[subset * 2 + i];
-		Score alone =
-			lattice->below
-				.values[lattice->layer.links[subset * 2 + 1 - i] * (size_t) scorer->terms.n_sums];
-		Score empty = lattice->below.values[lattice->below.count * scorer->terms.n_sums +
-											scorer->sum_for_child[pair[i]]];
+		uint32_t parent = links[i];
+		Score alone = values_of(below, links[1 - i])[0];
+		Score empty = parents_value(lattice, below->count, pair[i]);
 		Score added = value - parents_value(lattice, parent, pair[i]) - (alone - empty) -
-					  score_penalty(scorer, pair[i], 1, lattice->below.cells[parent] - 1);
+					  score_penalty(scorer, pair[i], 1, *cells_of(below, parent) - 1);
 
 		lattice->request.affinities[(size_t) pair[i] * scorer->table->n_columns + pair[1 - i]] =
 			(float) added;
@@ -189,15 +187,15 @@ static ALWAYS_INLINE void
 judge_subsets(int size, Lattice *lattice, size_t start, size_t end)
 {
 	const Scorer *scorer = lattice->scorer;
-	const Layer layer = lattice->layer;
-	const Judging judging = {.below = lattice->below,
+	const Judging judging = {.below = layer_with_size(lattice->below, size - 1),
+							 .layer = layer_with_size(lattice->layer, size),
 							 .quick_children = lattice->quick_children,
-							 .n_sums = scorer->terms.n_sums,
 							 .gain_shift = lattice->request.gains->shift,
 							 .unit_penalty = unit_penalty(scorer),
 							 .arc_fee = (double) scorer->arc_fee};
+	const Layer *layer = &judging.layer;
 	const int n_sums = lattice->batch.terms.n_sums;
-	const bool prune = lattice->request.prune, bounds_supersets = prune && !layer.is_last;
+	const bool prune = lattice->request.prune, bounds_supersets = prune && !layer->is_last;
 	const bool has_ceiling = bounds_supersets && scorer->unit_penalty == 0;
 	const bool has_entropy =
 		bounds_supersets && scorer->terms.kind == TERM_ENTROPY && scorer->kind != SCORE_QNML;
@@ -205,19 +203,19 @@ judge_subsets(int size, Lattice *lattice, size_t start, size_t end)
 	for (size_t i = start; i < end; i++)
 	{
 		size_t subset = lattice->batch_start + i;
-		const uint16_t *members = layer.members + subset * size;
+		const uint16_t *members = layer->members + subset * size;
 		const int64_t *answer = find_answer(lattice, size, i);
-		int64_t *best = layer.best + subset * size, occupied = answer[0];
-		Score only_value, *values = layer.is_last ? &only_value : layer.values + subset * n_sums;
+		int64_t *best = best_of(layer, subset), occupied = answer[0];
+		PackedScore only_value, *values = layer->is_last ? &only_value : values_of(layer, subset);
 
 		lattice->listed[i] = 0;
 		if (occupied == DROPPED)
 			continue;
 		subset_values(scorer, members, size, answer, n_sums, values);
 
-		uint64_t hopeful = prune ? find_hopeful(&judging, size, members,
-												layer.links + subset * size, best, values[0])
-								 : low_bits(size);
+		uint64_t hopeful =
+			prune ? find_hopeful(&judging, size, members, links_of(layer, subset), best, values[0])
+				  : low_bits(size);
 
 		if (hopeful != 0)
 			lattice->listed[i] = judge_families(lattice, subset, hopeful, values[0], occupied);
@@ -252,7 +250,7 @@ pass_to_sink(Lattice *lattice, size_t i)
 				  &value);
 	FOR_EACH_BIT(member, lattice->listed[i])
 	{
-		size_t parents = lattice->layer.links[(lattice->batch_start + i) * batch->size + member];
+		size_t parents = links_of(&lattice->layer, lattice->batch_start + i)[member];
 		Family family = {.child = members[member],
 						 .n_parents = batch->size - 1,
 						 .parents = lattice->below.members + parents * (batch->size - 1)};
@@ -260,7 +258,7 @@ pass_to_sink(Lattice *lattice, size_t i)
 
 		if (!sink->accept(sink->context, family, fit,
 						  gain_of(lattice->request.gains, family.child, fit, family.n_parents,
-								  lattice->below.cells[parents])))
+								  *cells_of(&lattice->below, parents))))
 			return false;
 	}
 	return true;

@@ -34,24 +34,19 @@
 	 : (size) == 6 ? function(6, __VA_ARGS__)                                                      \
 				   : function(size, __VA_ARGS__))
 
-/* Arrays of `size` items per subset, unless said otherwise. */
+/* A subset's record has what a link to it is followed for; see best_of() and those after it. */
 typedef struct Layer
 {
 	int size;
+	int n_words; /* of a set of columns */
+	bool is_last;
 	size_t count;
 	size_t capacity;
 	size_t n_forecast; /* 0 without a forecast */
-	uint16_t *members;
-	uint32_t *links; /* the subset without this member, in the layer below */
-	int64_t *best;   /* with this member as the child: the best gain here or below, or CLOSED */
-
-	/* What a subset needs as parents. The last layer does without. */
-	bool is_last;
-	Score *values;      /* one per sum */
-	uint64_t *cells;    /* one */
-	uint64_t *children; /* a bit per column that may still want these parents */
-
-	uint16_t *last_ranks; /* one: the rank of its last member */
+	size_t record_words;
+	int64_t *records;
+	uint16_t *members;    /* `size` per subset */
+	uint16_t *last_ranks; /* per subset, the rank of its last member */
 
 	/* Per stem, which is a subset of the layer below, and one more: where its extensions begin. */
 	size_t n_stems;
@@ -87,7 +82,6 @@ struct Lattice
 	Arena arena;
 	LatticeRequest request;
 	const Scorer *scorer;
-	int n_words;     /* of a set of columns */
 	uint32_t *ranks; /* per column: those with most states come first */
 	int depth;       /* the sizes up to this many parents are done */
 	bool complete;
@@ -135,17 +129,60 @@ extern bool extend_survivors(Lattice *lattice, size_t *next);
 /* Answers those of the batch in progress that are not among answers_by_number. */
 extern bool answer_from_whole_layer(Lattice *lattice);
 
-static inline uint64_t *
-children_of(const Lattice *lattice, const Layer *layer, size_t subset)
+/* Per member, with it as the child: the best gain here or below, or CLOSED. */
+static ALWAYS_INLINE int64_t *
+best_of(const Layer *layer, size_t subset)
 {
-	return layer->children + subset * lattice->n_words;
+	return layer->records + subset * layer->record_words;
+}
+
+/* Per member: the subset without it, in the layer below. */
+static ALWAYS_INLINE uint32_t *
+links_of(const Layer *layer, size_t subset)
+{
+	return (uint32_t *) (best_of(layer, subset) + layer->size);
+}
+
+static ALWAYS_INLINE int
+words_for_families(int size)
+{
+	return size + (size + 1) / 2;
+}
+
+/* The last layer lacks this and the next two, which a subset needs only as parents. */
+static ALWAYS_INLINE uint64_t *
+cells_of(const Layer *layer, size_t subset)
+{
+	return (uint64_t *) best_of(layer, subset) + words_for_families(layer->size);
+}
+
+/* A bit per column that may still want these parents. */
+static ALWAYS_INLINE uint64_t *
+children_of(const Layer *layer, size_t subset)
+{
+	return cells_of(layer, subset) + 1;
+}
+
+/* One per sum. */
+static ALWAYS_INLINE PackedScore *
+values_of(const Layer *layer, size_t subset)
+{
+	return (PackedScore *) (children_of(layer, subset) + layer->n_words);
+}
+
+/* A copy in which the compiler can see the size, and that nothing changes. */
+static ALWAYS_INLINE Layer
+layer_with_size(Layer layer, int size)
+{
+	layer.size = size;
+	return layer;
 }
 
 /* The subsets of the layer below that come after this one and differ in their last member only. */
 static inline size_t
 siblings_end(const Layer *below, size_t subset)
 {
-	return below->extensions[below->links[(subset + 1) * below->size - 1] + 1];
+	return below->extensions[links_of(below, subset)[below->size - 1] + 1];
 }
 
 static inline size_t

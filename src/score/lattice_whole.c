@@ -189,8 +189,7 @@ fill_stem_bars(int size, const Lattice *lattice, size_t start, size_t end)
 {
 	const WholeLayer whole = *lattice->whole;
 	const Numbering numbering = lattice->numbering;
-	const Layer below = lattice->below;
-	const size_t n_sums = lattice->scorer->terms.n_sums;
+	const Layer below = layer_with_size(lattice->below, size);
 	const int gain_shift = BAR_SHIFT - lattice->request.gains->shift;
 	uint64_t cells = 0;
 	Score penalty = 0;
@@ -202,20 +201,20 @@ fill_stem_bars(int size, const Lattice *lattice, size_t start, size_t end)
 
 		if (number == NO_NUMBER)
 			continue;
-		if (below.cells[stem] != cells)
+		if (*cells_of(&below, stem) != cells)
 		{
-			cells = below.cells[stem];
+			cells = *cells_of(&below, stem);
 			penalty = cells_penalty(lattice->scorer, cells);
 		}
 
 		int32_t *bars = whole.query.filter.bars + number * whole.query.filter.stride;
-		const Score *values = below.values + stem * n_sums;
+		const PackedScore *values = values_of(&below, stem);
 
 		/* No best gain is below 0, and CLOSED is so high that it comes out as the highest bar. */
 #pragma GCC unroll 6
 		for (int i = 0; i < size; i++)
 		{
-			int64_t bar = whole.base_bars[members[i]] + (below.best[stem * size + i] >> gain_shift);
+			int64_t bar = whole.base_bars[members[i]] + (best_of(&below, stem)[i] >> gain_shift);
 
 			bars[size - 1 - i] = (int32_t) LESSER(bar, HIGHEST_BAR);
 		}

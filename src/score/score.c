@@ -129,7 +129,7 @@ fit_ceiling(const Scorer *scorer, int child, int64_t occupied)
 
 void
 values_by_cells(const Scorer *scorer, Score log_cells, const int64_t *answer, int n_sums,
-				Score *values)
+				PackedScore *values)
 {
 	for (int s = 0; s < n_sums; s++)
 		values[s] = sum_value(scorer, answer, s,

@@ -37,6 +37,9 @@ typedef enum ScoreKind
 /* Fixed point, with the scale of the terms. */
 typedef __int128 Score;
 
+/* One that may lie between words. */
+typedef Score PackedScore __attribute__((aligned(sizeof(int64_t))));
+
 typedef struct Gaussian Gaussian;
 
 typedef struct Scorer
@@ -76,12 +79,12 @@ sum_value(const Scorer *scorer, const int64_t *answer, int sum, Score log_prior)
 
 /* As subset_values(), given the logarithm of the subset's number of cells in Q6.58. */
 extern void values_by_cells(const Scorer *scorer, Score log_cells, const int64_t *answer,
-							int n_sums, Score *values);
+							int n_sums, PackedScore *values);
 
 /* Turns the backend's answer for a subset into a value for each of the first n_sums sums. */
 static ALWAYS_INLINE void
 subset_values(const Scorer *scorer, const uint16_t *columns, int size, const int64_t *answer,
-			  int n_sums, Score *values)
+			  int n_sums, PackedScore *values)
 {
 	Score log_cells = 0;
 

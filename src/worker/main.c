@@ -36,7 +36,7 @@ take_piece(const Request *request)
 	if (request->piece_start == 0)
 	{
 		job.memory_limit += left;
-		parcel = align_to_cache_line(arena_resize_huge(arena_open(&job), NULL, left + CACHE_LINE, 1));
+		parcel = NEW_UNZEROED(arena_open(&job), char, left);
 	}
 	if (!parcel)
 		give_up("could not hold the table");
@@ -144,7 +144,8 @@ score_layer(LayerQuery *query, int file, Reply *reply)
 {
 	size_t size = layer_bytes(query);
 	bool has_file = size > EXCHANGE_LAYER_BYTES;
-	void *memory = has_file ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : exchange->layer;
+	void *memory =
+		has_file ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : exchange->layer;
 
 	if (memory == MAP_FAILED)
 		give_up("could not map the connection's memory");

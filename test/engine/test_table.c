@@ -125,26 +125,3 @@ TEST(packing_keeps_each_row_once_with_its_weight, 80)
 	}
 	CHECK(total == sample->total_weight && total == table->total_weight);
 }
-
-/* It starts in the heap, moves to pages of its own, and grows there. */
-TEST(huge_array_keeps_its_items_and_is_charged_for, 4)
-{
-	Job *job = test->job;
-	size_t used_before = job->memory_used, n_filled = 0;
-	uint64_t *items = NULL;
-
-	/* A tight budget has no room for rounding up to huge pages. */
-	if (test->round % 2)
-		job->memory_limit = used_before + BIT(22) + BIT(10);
-	for (size_t count = BIT(10); count <= BIT(19); count *= 2)
-	{
-		items = checked(arena_resize_huge(test->arena, items, count, sizeof(uint64_t)));
-		for (size_t i = 0; i < n_filled; i++)
-			CHECK(items[i] == mix_bits(i));
-		for (; n_filled < count; n_filled++)
-			items[n_filled] = mix_bits(n_filled);
-		CHECK(job->memory_used >= used_before + count * sizeof(uint64_t));
-	}
-	arena_free(test->arena, items);
-	CHECK(job->memory_used == used_before);
-}
