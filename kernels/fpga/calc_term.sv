@@ -26,10 +26,10 @@ module calc_term (
 	logic [X_BITS-1:0] prior, scaled, x, late_x, half, factor;
 	logic [57:0] rest;
 	logic [63:0] looked_up, addend, offset, late_offset;
-	logic [63:0] log, leading, correction, late_leading, head, tail;
+	logic [63:0] log, leading, correction, late_leading, head, tail, next_head;
 	logic [60:0] inverted;
 	logic [5:0] exponent, index, correction_shift;
-	logic was_large, was_empty, computes, late_computes;
+	logic was_small, was_empty, is_small, late_is_small, is_looked_up, lacks_tail;
 
 	wire is_large = count >= `PRIOR_BEATS;
 
@@ -51,19 +51,21 @@ module calc_term (
 		clock, leading, late_leading
 	);
 	delay #(64, TO_CORRECTION - 1) pass_offset (clock, offset, late_offset);
-	delay #(1, TO_CORRECTION) pass_computes (clock, computes, late_computes);
+	delay #(1, TO_CORRECTION - 1) pass_small (clock, is_small, late_is_small);
+	adder #(64) adder (.a(late_offset), .b(is_looked_up ? 0 : late_leading), .carry(1'b0), .sum(next_head));
 
 	always_ff @(posedge clock) begin
 		half <= is_entropy ? 0 : X_BITS'(1) << (scale - 1);
 		correction_shift <= -scale;
 
-		{scaled, was_large, was_empty} <= {X_BITS'(count) << scale, is_large, count == 0};
-		{x, addend, computes} <= {scaled + prior, was_empty ? 64'b0 : looked_up, was_large};
-		offset <= addend - (computes && !is_entropy ? 64'(x) : 0);
+		{scaled, was_small, was_empty} <= {X_BITS'(count) << scale, !is_large, count == 0};
+		{x, addend, is_small} <= {scaled + prior, was_empty ? 64'b0 : looked_up, was_small};
+		offset <= addend - (is_small || is_entropy ? 0 : 64'(x));
 		factor <= late_x - half;
 
-		head <= late_offset + (late_computes ? late_leading : 0);
-		tail <= late_computes && !is_entropy ? correction >> correction_shift : 0;
+		{is_looked_up, lacks_tail} <= {late_is_small, late_is_small || is_entropy};
+		head <= next_head;
+		tail <= lacks_tail ? 0 : correction >> correction_shift;
 		term <= head + tail;
 	end
 endmodule

@@ -68,12 +68,13 @@ module finisher #(
 	logic [`PRIOR_TERM_BITS-1:0] prior_term;
 
 	// What they give.
-	logic [LANES*`SUM_TERMS_BITS-1:0] totals, leaving_totals;
-	logic [LANES*`SUM_OCCUPIED_BITS-1:0] n_occupied, leaving_occupied;
-	logic [LANES-1:0] summed_ends, leaving_ends;
-	logic [`SUM_TERMS_BITS-1:0] joined_total;
-	logic [`SUM_OCCUPIED_BITS-1:0] joined_occupied;
-	logic is_summed;
+	logic [LANES*`SUM_TERMS_BITS-1:0] totals, tails_totals;
+	logic [LANES*`SUM_OCCUPIED_BITS-1:0] n_occupied, tails_occupied;
+	logic [LANES-1:0] summed_ends, tails_ends;
+	logic [$clog2(LANES)-1:0] leaving;
+	logic [`SUM_TERMS_BITS-1:0] leaving_total, joined_total, next_total;
+	logic [`SUM_OCCUPIED_BITS-1:0] leaving_occupied, joined_occupied;
+	logic is_summed, has_left, ends_head;
 
 	wire is_last_turn = !is_large || &turn;
 	wire goes = has_popped && !answers_crowded && !(is_last_turn && is_tails_last && to_wait != 0);
@@ -135,8 +136,11 @@ module finisher #(
 	delay #(1 + LANES, 1 + `TERM_GROUP_CYCLES) pass_ends (
 		clock, {ends_cell && is_tails_last, popped_ends}, {is_summed, summed_ends}
 	);
-	delay #(1, 2 + `TERM_GROUP_CYCLES + LANES) pass_last (
+	delay #(1, 3 + `TERM_GROUP_CYCLES + LANES) pass_last (
 		clock, ends_cell && is_runs_last, has_finished
+	);
+	adder #(`SUM_TERMS_BITS) adder (
+		.a(leaving_total), .b(answer_valid ? 0 : joined_total), .carry(1'b0), .sum(next_total)
 	);
 
 	always_comb begin
@@ -145,18 +149,20 @@ module finisher #(
 		answer[`SUM_OCCUPIED] = joined_occupied;
 	end
 
-	// Lanes after the last end are empty, and so are those that are shifted in.
 	always_ff @(posedge clock) begin
-		leaving_totals <= is_summed ? totals : leaving_totals >> `SUM_TERMS_BITS;
-		leaving_occupied <= is_summed ? n_occupied : leaving_occupied >> `SUM_OCCUPIED_BITS;
-		leaving_ends <= is_summed ? summed_ends : leaving_ends >> 1;
-		joined_total <= (answer_valid ? 0 : joined_total) + leaving_totals[`SUM_TERMS_BITS-1:0];
-		joined_occupied <=
-			(answer_valid ? 0 : joined_occupied) + leaving_occupied[`SUM_OCCUPIED_BITS-1:0];
-		answer_valid <= leaving_ends[0];
-		if (is_idle) begin
-			{leaving_totals, leaving_occupied, leaving_ends} <= 0;
-			{joined_total, joined_occupied, answer_valid} <= 0;
-		end
+		if (is_summed) {tails_totals, tails_occupied, tails_ends} <= {totals, n_occupied, summed_ends};
+		leaving <= is_summed ? 0 : leaving + 1;
+		has_left <= is_idle || (!is_summed && (has_left || &leaving));
+
+		leaving_total <= tails_totals[leaving*`SUM_TERMS_BITS+:`SUM_TERMS_BITS];
+		leaving_occupied <= tails_occupied[leaving*`SUM_OCCUPIED_BITS+:`SUM_OCCUPIED_BITS];
+		ends_head <= tails_ends[leaving];
+		if (has_left) {leaving_total, leaving_occupied, ends_head} <= 0;
+
+		// Lanes after the last end are empty.
+		joined_total <= next_total;
+		joined_occupied <= (answer_valid ? 0 : joined_occupied) + leaving_occupied;
+		answer_valid <= ends_head;
+		if (is_idle) {joined_total, joined_occupied, answer_valid} <= 0;
 	end
 endmodule

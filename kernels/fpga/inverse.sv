@@ -33,7 +33,7 @@ module inverse (
 			logic [BITS-1:0] square, gain;
 			logic [63:0] earlier;
 
-			multiply #(.A_BITS(ROOT_BITS), .B_BITS(ROOT_BITS)) squaring (
+			multiply #(.A_BITS(ROOT_BITS), .B_BITS(ROOT_BITS), .IS_SQUARE(1)) squaring (
 				.clock, .a(step[i-1].power), .b(step[i-1].power), .product(square)
 			);
 			if (i == 1) begin : on_time

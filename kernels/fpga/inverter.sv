@@ -10,24 +10,33 @@ module inverter #(
 	input logic [LANES*`COUNT_BITS-1:0] counts,
 	output logic [LANES*`COUNT_BITS-1:0] inverted
 );
-	(* ram_style = "distributed" *) logic [LANES*`COUNT_BITS-1:0] sums[`MAX_STRIDE];
-	logic [LANES*`COUNT_BITS-1:0] next_sums;
-	logic [$clog2(`MAX_STRIDE)-1:0] cell_below;
+	localparam CELL_BITS = $clog2(`MAX_STRIDE);
 
-	wire [LANES*`COUNT_BITS-1:0] earlier = at_first ? 0 : sums[cell_below];
+	logic [LANES*`COUNT_BITS-1:0] read, results, last_results;
+	logic [CELL_BITS-1:0] cell_below;
+	logic is_only_cell; // so its sums were being written as they were read
+
+	wire [CELL_BITS-1:0] next_cell = !has_cell ? cell_below : ends_cells_below ? 0 : cell_below + 1;
+	wire [LANES*`COUNT_BITS-1:0] earlier = at_first ? 0 : is_only_cell ? last_results : read;
+
+	// No sums are needed after the margin, so one adder does for both.
+	block_ram #(.BITS(LANES * `COUNT_BITS), .DEPTH(`MAX_STRIDE)) sums (
+		.clock, .write(has_cell), .write_address(cell_below), .written(results),
+		.read_address(next_cell), .read
+	);
 
 	for (genvar l = 0; l < LANES; l++) begin : lane
-		wire [`COUNT_BITS-1:0] count = counts[l*`COUNT_BITS+:`COUNT_BITS];
 		wire [`COUNT_BITS-1:0] others = earlier[l*`COUNT_BITS+:`COUNT_BITS];
 
-		assign next_sums[l*`COUNT_BITS+:`COUNT_BITS] = others + count;
-		always_ff @(posedge clock)
-			inverted[l*`COUNT_BITS+:`COUNT_BITS] <= at_margin ? count - others : count;
+		adder #(`COUNT_BITS) adder (
+			.a(counts[l*`COUNT_BITS+:`COUNT_BITS]), .b(at_margin ? ~others : others),
+			.carry(at_margin), .sum(results[l*`COUNT_BITS+:`COUNT_BITS])
+		);
 	end
 
 	always_ff @(posedge clock) begin
-		if (has_cell) sums[cell_below] <= next_sums;
-		if (has_cell) cell_below <= ends_cells_below ? 0 : cell_below + 1;
-		if (reset) cell_below <= 0;
+		inverted <= at_margin ? results : counts;
+		{last_results, is_only_cell} <= {results, has_cell && next_cell == cell_below};
+		cell_below <= reset ? 0 : next_cell;
 	end
 endmodule

@@ -7,7 +7,8 @@ module multiply #(
 	parameter A_BITS = 64,
 	parameter B_BITS = 64,
 	parameter SHIFT = 64,
-	parameter BITS = A_BITS + B_BITS - SHIFT
+	parameter BITS = A_BITS + B_BITS - SHIFT,
+	parameter IS_SQUARE = 0 // b is a
 ) (
 	input logic clock,
 	input logic [A_BITS-1:0] a,
@@ -23,15 +24,22 @@ module multiply #(
 
 	for (genvar s = 0; s < STRIPS; s++) begin : row
 		localparam LOW = start_of(s), WIDTH = start_of(s + 1) - LOW;
+		localparam OTHER_BITS = IS_SQUARE ? B_BITS - LOW + 1 : B_BITS, PLACE = IS_SQUARE ? 2 * LOW : LOW;
+		localparam PART_BITS = WIDTH + OTHER_BITS;
 
-		logic [WIDTH+B_BITS-1:0] part;
-		logic [LOW+WIDTH+B_BITS-1:0] sum;
+		logic [OTHER_BITS-1:0] other;
+		logic [PART_BITS-1:0] part;
+		logic [PLACE+PART_BITS-1:0] sum;
 
-		strip #(WIDTH, B_BITS) strip (clock, a[LOW+:WIDTH], b, part);
+		// In a square, a strip meets itself, and the higher strips twice.
+		if (IS_SQUARE) assign other = OTHER_BITS'({b >> LOW + WIDTH, 1'b0, b[LOW+:WIDTH]});
+		else assign other = b;
+
+		strip #(WIDTH, OTHER_BITS) strip (clock, a[LOW+:WIDTH], other, part);
 		if (s == 0) begin : first
 			assign sum = part;
 		end else begin : later
-			assign sum = {part + (WIDTH + B_BITS)'(row[s-1].sum[LOW+:B_BITS]), row[s-1].sum[LOW-1:0]};
+			assign sum = {part + PART_BITS'({row[s-1].sum >> PLACE}), row[s-1].sum[PLACE-1:0]};
 		end
 	end
 

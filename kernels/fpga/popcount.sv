@@ -7,26 +7,26 @@ module popcount #(
 	input logic [BITS-1:0] bits,
 	output logic [8:0] count
 );
-	localparam PART = 18;
+	localparam PART = 19, PARTS = (BITS + PART - 1) / PART;
 
-	logic [6:0] low, high;
+	(* shreg_extract = "no" *) logic [6:0] low, high;
 	logic [4:0] top;
 
-	wire [PART*PART-1:0] padded = {{PART * PART - BITS{1'b0}}, bits};
+	wire [PARTS*PART-1:0] padded = (PARTS * PART)'(bits);
 
-	for (genvar p = 0; p < PART; p++) begin : part
+	for (genvar p = 0; p < PARTS; p++) begin : part
 		logic [4:0] n_set;
 
-		tally #(PART) tally (clock, padded[p*PART+:PART], n_set);
+		tally tally (clock, padded[p*PART+:PART], n_set);
 	end
 	for (genvar d = 0; d < 5; d++) begin : digit
-		logic [PART-1:0] of_parts;
+		logic [PARTS-1:0] of_parts;
 		logic [4:0] n_set;
 
-		for (genvar p = 0; p < PART; p++) begin : gather
+		for (genvar p = 0; p < PARTS; p++) begin : gather
 			assign of_parts[p] = part[p].n_set[d];
 		end
-		tally #(PART) tally (clock, of_parts, n_set);
+		tally tally (clock, {{PART - PARTS{1'b0}}, of_parts}, n_set);
 	end
 
 	wire [6:0] fours = high + 7'(low[6:2]);

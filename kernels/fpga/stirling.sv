@@ -25,7 +25,7 @@ module stirling (
 		logic [BITS-1:0] series;
 
 		if (k == 0) begin : first
-			multiply #(.A_BITS(61), .B_BITS(61), .BITS(57)) squaring (
+			multiply #(.A_BITS(61), .B_BITS(61), .BITS(57), .IS_SQUARE(1)) squaring (
 				.clock, .a(inverted), .b(inverted), .product(square)
 			);
 			assign series = BITS'(coefficient(k));

@@ -1,36 +1,28 @@
-// How many of a few bits are set, a cycle later. Each six bits cost three LUTs: an adder's LUTs have
-// inputs to spare for counting five of them, and its carry takes the sixth.
-module tally #(
-	parameter BITS = 18 // a multiple of 6
-) (
+// How many of 19 bits are set, a cycle later. Three adders in a row each add six bits to the first,
+// at three LUTs: these have inputs to spare for counting five, and the carry takes the sixth.
+module tally (
 	input logic clock,
-	input logic [BITS-1:0] bits,
-	output logic [$clog2(BITS+1)-1:0] count
+	input logic [18:0] bits,
+	output logic [4:0] count
 );
-	// A byte for each value of six bits.
-	function automatic logic [511:0] list_counts();
+	// A byte for each value of five bits.
+	function automatic logic [255:0] list_counts();
 		list_counts = 0;
-		for (int value = 0; value < 64; value++)
-			for (int i = 0; i < 6; i++) list_counts[8*value+:8] += 8'(value[i]);
+		for (int value = 0; value < 32; value++)
+			for (int i = 0; i < 5; i++) list_counts[8*value+:8] += 8'(value >> i & 1);
 	endfunction
 
-	localparam [511:0] COUNTS = list_counts();
+	localparam [255:0] COUNTS = list_counts();
 
-	for (genvar i = 0; i < BITS / 6; i++) begin : six
-		localparam SUM_BITS = $clog2(6 * (i + 1) + 1);
+	logic [2:0] of_7;
 
-		logic [SUM_BITS-1:0] sum;
+	// An `adder` would lengthen the later carry chains. Without one, yosys has the chain take the
+	// narrower operand as it is. So these are wider than they need be.
+	wire [3:0] second = COUNTS[{bits[12:8], 3'b0}+:4];
+	wire [4:0] third = COUNTS[{bits[18:14], 3'b0}+:5];
+	wire [3:0] of_13 = 4'(of_7) + second + 4'(bits[7]);
 
-		if (i == 0) begin : first
-			assign sum = COUNTS[{bits[5:0], 3'b0}+:SUM_BITS];
-		end else begin : later
-			// yosys feeds the carry chain with the narrower operand, and this one would need LUTs of its
-			// own there. So it is as wide as the sum, and the mask shows later on that the rest is zero.
-			wire [SUM_BITS-1:0] of_five = COUNTS[{1'b0, bits[6*i+:5], 3'b0}+:SUM_BITS] & 7;
+	adder #(3) first (.a(3'(bits[0])), .b(COUNTS[{bits[6:2], 3'b0}+:3]), .carry(bits[1]), .sum(of_7));
 
-			assign sum = SUM_BITS'(six[i-1].sum) + of_five + SUM_BITS'(bits[6*i+5]);
-		end
-	end
-
-	always_ff @(posedge clock) count <= six[BITS/6-1].sum;
+	always_ff @(posedge clock) count <= 5'(of_13) + third + 5'(bits[13]);
 endmodule

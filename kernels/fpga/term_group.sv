@@ -49,7 +49,7 @@ module term_group #(
 
 	for (genvar l = 0; l < `GROUP_LANES; l++) begin : lane
 		logic [TERM_BITS-1:0] read_address;
-		logic [`SUM_TERMS_BITS-1:0] looked_up, term, total;
+		logic [`SUM_TERMS_BITS-1:0] looked_up, term, total, next_total;
 		logic [`SUM_OCCUPIED_BITS-1:0] occupied;
 		logic is_occupied;
 
@@ -65,14 +65,15 @@ module term_group #(
 			.clock, .write(late_fills), .write_address, .written(computed), .read_address,
 			.read(looked_up)
 		);
+		adder #(`SUM_TERMS_BITS) adder (.a(term), .b(restarts ? 0 : total), .carry(1'b0), .sum(next_total));
 
 		assign totals[l*`SUM_TERMS_BITS+:`SUM_TERMS_BITS] = total;
 		assign n_occupied[l*`SUM_OCCUPIED_BITS+:`SUM_OCCUPIED_BITS] = occupied;
 
 		always_ff @(posedge clock) begin
 			term <= late_looks_up ? looked_up : late_computes && late_turn == l ? computed : 0;
-			total <= (restarts ? 0 : total) + term;
-			occupied <= (restarts ? 0 : occupied) + `SUM_OCCUPIED_BITS'(is_occupied);
+			total <= next_total;
+			occupied <= restarts ? `SUM_OCCUPIED_BITS'(is_occupied) : occupied + `SUM_OCCUPIED_BITS'(is_occupied);
 		end
 	end
 endmodule

@@ -47,7 +47,7 @@ class ModelledScorer : public ComputeUnit
 	using Words = std::vector<uint64_t>;
 
 	/* From kernels/fpga/timing.svh, the reader and the writer. */
-	static constexpr double HANDSHAKE_CYCLES = 5, COUNT_PATH_CYCLES = 19, TERM_PATH_CYCLES = 100;
+	static constexpr double HANDSHAKE_CYCLES = 5, COUNT_PATH_CYCLES = 19, TERM_PATH_CYCLES = 101;
 	static constexpr double WRITER_QUEUE = 256;
 	static constexpr double BURST_OVERHEAD = MEMORY_LATENCY + HANDSHAKE_CYCLES;
 	static constexpr double CYCLES_PER_ANSWER =
