@@ -23,7 +23,7 @@ module finisher #(
 	input logic start_filling,
 	output logic is_filling,
 
-	input logic has_cell, ends_tail, ends_run,
+	input logic has_cell, ends_tail, ends_round,
 	input logic [$clog2(`PRIORS)-1:0] prior,
 	input logic [LANES-1:0] ends,
 	input logic [LANES*`COUNT_BITS-1:0] counts,
@@ -51,7 +51,7 @@ module finisher #(
 
 	// Out of it.
 	logic [CELL_BITS:0] popped;
-	logic has_popped, is_large, is_tails_last, is_runs_last;
+	logic has_popped, is_large, is_tails_last, is_rounds_last;
 	logic [PRIOR_BITS-1:0] popped_prior;
 	logic [LANES-1:0] popped_ends;
 	logic [LANES*`COUNT_BITS-1:0] popped_counts;
@@ -82,7 +82,7 @@ module finisher #(
 	wire pops = level != 0 && (!has_popped || ends_cell);
 	wire unused = ^{load_address, loaded};
 
-	assign {is_large, is_tails_last, is_runs_last, popped_prior, popped_ends, popped_counts} = popped;
+	assign {is_large, is_tails_last, is_rounds_last, popped_prior, popped_ends, popped_counts} = popped;
 
 	always_ff @(posedge clock) begin
 		if (pushes) queue[tail] <= {large_lanes != 0, pushed};
@@ -91,7 +91,7 @@ module finisher #(
 
 	always_ff @(posedge clock) begin
 		small_mask <= ~({TERM_BITS{1'b1}} << term_bits);
-		{pushes, pushed} <= {has_cell, ends_tail, ends_run, prior, ends, counts};
+		{pushes, pushed} <= {has_cell, ends_tail, ends_round, prior, ends, counts};
 		for (int l = 0; l < LANES; l++)
 			large_lanes[l] <= (counts[l*`COUNT_BITS+:`COUNT_BITS] & ~(`COUNT_BITS'(small_mask))) != 0;
 
@@ -137,7 +137,7 @@ module finisher #(
 		clock, {ends_cell && is_tails_last, popped_ends}, {is_summed, summed_ends}
 	);
 	delay #(1, 3 + `TERM_GROUP_CYCLES + LANES) pass_last (
-		clock, ends_cell && is_runs_last, has_finished
+		clock, ends_cell && is_rounds_last, has_finished
 	);
 	adder #(`SUM_TERMS_BITS) adder (
 		.a(leaving_total), .b(answer_valid ? 0 : joined_total), .carry(1'b0), .sum(next_total)

@@ -9,7 +9,7 @@
 
 /* Raise VERSION with any change to this file that an older bitstream would misread. */
 #define FPGA_CONSTANTS(X)                                                                          \
-	X(VERSION, 2)                                                                                  \
+	X(VERSION, 3)                                                                                  \
 	X(MAGIC, 0xf96a)                                                                               \
 	X(BEAT_BITS, 128)                                                                              \
 	X(BURST_BEATS, 64)                                                                             \
@@ -32,34 +32,54 @@
 	X(TO_OFFSETS, 2)                                                                               \
 	X(TO_PASSES, 3)                                                                                \
 	X(TO_INSTRUCTIONS, 4)                                                                          \
+	X(TO_STAGE, 5)                                                                                 \
 	X(TO_NODES, 8)                                                                                 \
 	X(TO_PLANES, 16)                                                                               \
 	X(SLOTS, 16)                                                                                   \
 	X(SLOT_BITS, 4)
 
+/* clang-format off */
 /*
  * Card memory is read and written in beats. These are their fields: name, lowest bit, bits.
  *
  * HEADER   Begins a section: beats for the memory that FPGA_TO_* names, from its address 0 on. Each
  *          group of lanes has a target from TO_NODES on, and each beat of a plane one from
  *          TO_PLANES on. A chunk of rows is such sections of planes, and its rows weigh 2^POWER.
+ * STAGE    Runs the INSTRUCTIONS on CHUNKS chunks, from FIRST_BEAT of the table on, or with
+ *          HAS_OWN_ROWS of the queries. Then it makes its PASSES, or without any sends the counts.
+ *          A chunk with BEGINS_ROUND has the passes made over the chunks before it, and is counted
+ *          afresh. The rounds' sums are added up; there may be as many as a side has nodes.
+ *          The next stage's sections follow this one's, and take NEXT_BEATS; 0 ends the run.
+ *          Priors, columns and offsets come with the first stage.
  * INSTRUCTION  Makes the mask at DEPTH: the plane, or with INVERTS its complement, ANDed with the
  *          mask above, or with NARROWS with the mask at DEPTH itself. Depth 0 is the plane alone.
  *          HOLDS gives the mask to the next lane. COUNTS counts it in all lanes, for the next node.
  * COLUMN   Its planes, and for each position in a tail what it adds to the number of the prior.
  *          A beat of TO_OFFSETS has, for each depth, how far a plane's node lies from its parent.
- * PASS     Scores all tails of TAIL columns among the first COLUMNS, from the trie at ROOT. For
- * each tail, lanes are summed up to and with each that has a bit in ENDS, into a SUM. PRIOR    Beat
- * n of a prior has the term for the count n; beat 0, what to add to larger ones'. OBJECT   A word
- * of a row to compare, in slots. Rows are sorted by decision, and CLASS_END is the first with a
- * later one. JOINS tells, for each four slots and then for those fours, which belong to one
- * attribute: 0 none, 1 the first two, 2 also the last two, 3 all. CORE     For a word of the rows,
- * the slots of the attributes that were found. RECEIPT  Follows a run's answers.
+ * PASS     Scores the tails of TAIL columns whose highest is from FIRST_TOP up to COLUMNS. Nodes
+ *          with such a column are numbered from TOP_ROOT, and the others from ROOT, in a trie
+ *          that is one level lower. For each tail, lanes are summed up to and with each that has
+ *          a bit in ENDS, into a SUM.
+ * PRIOR    Beat n of a prior has the term for the count n; beat 0, what to add to larger ones'.
+ * OBJECT   A word of a row to compare, in slots. Rows are sorted by decision, and CLASS_END is the
+ *          first with a later one. JOINS tells, for each four slots and then for those fours, which
+ *          belong to one attribute: 0 none, 1 the first two, 2 also the last two, 3 all.
+ * CORE     For a word of the rows, the slots of the attributes that were found.
+ * RECEIPT  Follows a run's answers.
  */
+/* clang-format on */
 #define FPGA_FIELDS(X)                                                                             \
 	X(HEADER_TARGET, 0, 8)                                                                         \
 	X(HEADER_BEATS, 8, 18)                                                                         \
 	X(HEADER_POWER, 32, 5)                                                                         \
+	X(HEADER_BEGINS_ROUND, 37, 1)                                                                  \
+	X(STAGE_FIRST_BEAT, 0, 32)                                                                     \
+	X(STAGE_CHUNKS, 32, 26)                                                                        \
+	X(STAGE_CHUNK_BEATS, 58, 16)                                                                   \
+	X(STAGE_HAS_OWN_ROWS, 74, 1)                                                                   \
+	X(STAGE_INSTRUCTIONS, 75, 17)                                                                  \
+	X(STAGE_PASSES, 92, 10)                                                                        \
+	X(STAGE_NEXT_BEATS, 102, 24)                                                                   \
 	X(INSTRUCTION_PLANE, 0, 8)                                                                     \
 	X(INSTRUCTION_DEPTH, 8, 3)                                                                     \
 	X(INSTRUCTION_INVERTS, 11, 1)                                                                  \
@@ -74,10 +94,12 @@
 	X(PASS_TAIL, 25, 3)                                                                            \
 	X(PASS_FIRST_PRIOR, 28, 6)                                                                     \
 	X(PASS_ENDS, 34, 32)                                                                           \
+	X(PASS_FIRST_TOP, 66, 8)                                                                       \
+	X(PASS_TOP_ROOT, 74, 17)                                                                       \
 	X(PRIOR_TERM, 0, 64)                                                                           \
 	X(PRIOR_VALUE, 64, 56)                                                                         \
-	X(SUM_TERMS, 0, 64)                                                                            \
-	X(SUM_OCCUPIED, 64, 16)                                                                        \
+	X(SUM_OCCUPIED, 0, 16)                                                                         \
+	X(SUM_TERMS, 64, 64)                                                                           \
 	X(OBJECT_VALUES, 0, 64)                                                                        \
 	X(OBJECT_KNOWN, 64, 16)                                                                        \
 	X(OBJECT_JOINS, 80, 10)                                                                        \
@@ -97,14 +119,10 @@
 
 #define SCORE_ARGUMENTS(X)                                                                         \
 	FPGA_BUFFERS(X)                                                                                \
-	X(queries, 8, "Sections that fill the kernel's memories")                                      \
-	X(n_query_beats, 4, "0 asks for the receipt alone")                                            \
-	X(first_beat, 4, "Where the first chunk of rows begins")                                       \
-	X(chunk_beats, 4, "The length of a chunk")                                                     \
-	X(n_chunks, 4, "Chunks to count; 0 if the counts come with the queries")                       \
-	X(n_instructions, 4, "For each chunk")                                                         \
-	X(n_passes, 4, "Over the counts; 0 asks for the counts themselves")                            \
-	X(term_bits, 4, "Counts of up to so many bits have their terms looked up")                     \
+	X(queries, 8, "The stages, as sections that fill the kernel's memories")                       \
+	X(n_query_beats, 4, "Those of the first stage; 0 asks for the receipt alone")                  \
+	X(term_bits, 4,                                                                                \
+	  "Counts of up to so many bits have their terms looked up; 0 if no stage scores")             \
 	X(scale, 4, "Bits after the point")                                                            \
 	X(is_entropy, 4, "1 for n ln n, 0 for log-gamma")
 

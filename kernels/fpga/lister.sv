@@ -9,15 +9,15 @@ module lister #(
 ) (
 	input logic clock, reset,
 
-	input logic loads,
+	input logic loading_side, loads, // the next stage's passes load while these are listed
 	input logic [`HEADER_TARGET_BITS-1:0] load_target,
 	input logic [`NODE_BITS-1:0] load_address,
 	input logic [`BEAT_BITS-1:0] loaded,
 
-	input logic start, is_crowded,
+	input logic start, is_crowded, listing_side,
 	input logic [$clog2(`PASSES):0] n_passes,
 
-	output logic has_cell, ends_tail, ends_run,
+	output logic has_cell, ends_tail, ends_round,
 	output logic [`MAX_TAIL-1:0] at_first, at_margin,
 	output logic [$clog2(`PRIORS)-1:0] prior,
 	output logic [LANES-1:0] ends,
@@ -33,26 +33,28 @@ module lister #(
 	logic [2:0] state;
 	logic [PASS_BITS:0] pass_number;
 	logic [`BEAT_BITS-1:0] pass;
-	logic [`MAX_TAIL-1:0] is_used, can_rise;
+	logic [`MAX_TAIL-1:0] is_used, can_rise, is_high;
 	logic [`MAX_TAIL*PRIOR_BITS-1:0] prior_parts;
 	logic [PRIOR_BITS-1:0] parts_sum, next_prior;
 	logic is_last_pass, is_listing, is_last_tail;
 
-	logic [`NODE_BITS-1:0] root, late_root, low_sum, high_sum;
+	logic [`NODE_BITS-1:0] root, top_root, late_root, low_sum, high_sum;
 
+	// Whether the cell has a plane of a column from FIRST_TOP on, which tells the trie of its node.
+	wire has_high = (is_high & ~at_margin) != 0;
 	wire takes = state == OFFER && (!is_listing || ends_tail);
 	wire unused = ^{load_address, pass};
 
 	assign has_cell = is_listing && !is_crowded;
 	assign ends_tail = has_cell && &at_margin;
-	assign ends_run = ends_tail && is_last_tail;
+	assign ends_round = ends_tail && is_last_tail;
 
-	block_ram #(.BITS(`BEAT_BITS), .DEPTH(`PASSES)) passes (
+	block_ram #(.BITS(`BEAT_BITS), .DEPTH(2 * `PASSES)) passes (
 		.clock, .write(loads && load_target == `TO_PASSES),
-		.write_address(load_address[PASS_BITS-1:0]), .written(loaded),
-		.read_address(pass_number[PASS_BITS-1:0]), .read(pass)
+		.write_address({loading_side, load_address[PASS_BITS-1:0]}), .written(loaded),
+		.read_address({listing_side, pass_number[PASS_BITS-1:0]}), .read(pass)
 	);
-	delay #(`NODE_BITS, 2) pass_root (clock, root, late_root);
+	delay #(`NODE_BITS, 2) pass_root (clock, has_high ? top_root : root, late_root);
 
 	always_comb begin
 		parts_sum = 0;
@@ -76,7 +78,7 @@ module lister #(
 		if (ends_tail) is_listing <= 0;
 		if (takes) begin
 			{is_listing, is_last_tail} <= {1'b1, is_last_pass && can_rise == 0};
-			{root, ends} <= {pass[`PASS_ROOT], LANES'(pass[`PASS_ENDS])};
+			{root, top_root, ends} <= {pass[`PASS_ROOT], pass[`PASS_TOP_ROOT], LANES'(pass[`PASS_ENDS])};
 			prior <= pass[`PASS_FIRST_PRIOR] + next_prior;
 		end
 		if (reset) {state, is_listing} <= {IDLE, 1'b0};
@@ -130,12 +132,13 @@ module lister #(
 			// The lowest place that can rise does, and those below it begin again.
 			can_rise[p] <= is_used[p] && place + 1'b1 != bound;
 			if (takes && (can_rise & BELOW) == 0) place <= can_rise[p] ? place + 1'b1 : PLANE_BITS'(p);
-			if (state == BEGIN_PASS) place <= PLANE_BITS'(p);
+			if (state == BEGIN_PASS) place <= pass[`PASS_TAIL] == p + 1 ? pass[`PASS_FIRST_TOP] : PLANE_BITS'(p);
 
 			if (takes) begin
 				{first_plane, plane} <= {2{column[`COLUMN_FIRST_PLANE]}};
 				{n_planes, n_left} <= {2{is_used[p] ? column[`COLUMN_PLANES] : STATE_BITS'(0)}};
 				{at_first[p], at_margin[p]} <= {1'b1, !is_used[p]};
+				is_high[p] <= place >= pass[`PASS_FIRST_TOP];
 			end else if (moves && at_margin[p]) begin
 				{plane, n_left} <= {first_plane, n_planes};
 				{at_first[p], at_margin[p]} <= {1'b1, n_planes == 0};
@@ -144,7 +147,7 @@ module lister #(
 				{at_first[p], at_margin[p]} <= {1'b0, n_left == 1};
 			end
 
-			{had_plane, depth} <= {!at_margin[p], n_above};
+			{had_plane, depth} <= {!at_margin[p], n_above + 3'(!has_high)};
 			offset <= 0;
 			for (int d = 0; d < `MAX_TAIL - p; d++)
 				if (had_plane && depth == 3'(d)) offset <= offsets[d*`NODE_BITS+:`NODE_BITS];

@@ -3,8 +3,9 @@
 // only cells without a last state. The others follow by subtraction, as each tail's cells stream on
 // to the calc-term and add-term stages of Miyagi and Takase.
 //
-// A run loads its queries, counts its chunks of rows, and then makes its passes over the counts or
-// sends them back. No state is kept from one run to the next.
+// A run is a row of stages, and a stage has one round of chunks or more. Each round is counted on one
+// side of the node store, while the one before is scored, or sent back, from the other. No state is
+// kept from one run to the next.
 `include "interface.svh"
 `include "timing.svh"
 
@@ -17,8 +18,7 @@ module score_kernel #(
 	input logic clock, reset, start,
 	output logic finished,
 	input logic [63:0] data, queries,
-	input logic [31:0] n_query_beats, first_beat, chunk_beats, n_chunks, n_instructions, n_passes,
-	input logic [31:0] term_bits, scale, is_entropy,
+	input logic [31:0] n_query_beats, term_bits, scale, is_entropy,
 
 	output logic read_start,
 	output logic [63:0] read_address,
@@ -29,16 +29,20 @@ module score_kernel #(
 	output logic [`BEAT_BITS-1:0] answer,
 	input logic answers_crowded
 );
-	localparam [2:0] IDLE = 0, LOAD = 1, NEXT_CHUNK = 2, COUNT = 3, SETTLE = 4, SEND = 5, SCORE = 6;
+	localparam [2:0] IDLE = 0, LOAD = 1, BEGIN = 2, NEXT_CHUNK = 3, COUNT = 4, SETTLE = 5, DRAIN = 6;
 	localparam NODES = NODE_BLOCKS * `BLOCK_NODES, BEAT_BYTES = `BEAT_BITS / 8;
 	localparam PRIOR_BITS = $clog2(`PRIORS), TO_COUNTS = `ADDRESS_CYCLES + `NODE_READ_CYCLES;
-	localparam SETTLE_CYCLES = SLICES + `SLICE_CYCLES + `NODE_READ_CYCLES + 2;
+	localparam BEGIN_CYCLES = 4, SETTLE_CYCLES = SLICES + `SLICE_CYCLES + `NODE_READ_CYCLES + 2;
 
 	logic [2:0] state;
-	logic [63:0] next_chunk;
-	logic [31:0] chunks_left;
-	logic [5:0] to_settle;
-	logic has_passes, has_more_chunks, has_chunk, has_counted, is_reading, is_idle;
+	logic [`BEAT_BITS-1:0] stage;
+	logic [63:0] rows, next_chunk, next_stage;
+	logic [`STAGE_CHUNKS_BITS-1:0] chunks_left;
+	logic [`STAGE_PASSES_BITS-1:0] n_passes;
+	logic [5:0] to_wait;
+	logic has_passes, has_more_stages, has_more_chunks, has_chunk, has_counted, needs_terms;
+	logic side, loading_side, listing_side, is_first_round, is_last_round;
+	logic is_reading, is_scoring, is_sending, is_idle, is_waiting;
 	logic start_counting, start_filling, start_listing, start_sending;
 
 	// What is read, by section.
@@ -47,57 +51,84 @@ module score_kernel #(
 	logic [`HEADER_POWER_BITS-1:0] loaded_power, power;
 	logic [`NODE_BITS-1:0] load_address;
 	logic [`BEAT_BITS-1:0] loaded;
-	logic loads;
+	logic loads, begins_round;
 
 	logic bank, is_first_chunk, is_counting, has_node, overwrites;
 	logic [`NODE_BITS-1:0] node, wanted_node;
 	logic [LANES*`COUNT_BITS-1:0] added, counts;
 
-	logic has_cell, ends_tail, ends_run, late_has_cell, late_ends_tail, late_ends_run;
+	logic has_cell, ends_tail, ends_round, late_has_cell, late_ends_tail, late_ends_round;
 	logic [`MAX_TAIL-1:0] at_first, at_margin;
 	logic [PRIOR_BITS-1:0] prior, late_prior;
 	logic [LANES-1:0] ends, late_ends;
-	logic is_crowded, is_filling, has_sum, has_counts, has_sent, has_scored;
-	logic [`BEAT_BITS-1:0] sum, sent_counts;
+	logic is_crowded, is_filling, has_sum, has_total, has_counts, has_sent;
+	logic has_finished, has_scored;
+	logic [`BEAT_BITS-1:0] sum, total, sent_counts;
 
-	wire unused = ^{n_instructions, term_bits, scale, is_entropy};
+	wire unused = ^{stage, scale, is_entropy};
 
 	always_ff @(posedge clock) begin
 		{read_start, finished, start_counting, start_filling, start_listing, start_sending} <= 0;
-		{has_passes, has_more_chunks} <= {n_passes != 0, chunks_left != 0};
+		{has_passes, has_more_stages} <= {stage[`STAGE_PASSES] != 0, stage[`STAGE_NEXT_BEATS] != 0};
+		has_more_chunks <= chunks_left != 0;
+		rows <= stage[`STAGE_HAS_OWN_ROWS] != 0 ? queries : data;
+		is_waiting <= is_scoring || is_sending || (is_filling && has_passes);
+		if (to_wait != 0) to_wait <= to_wait - 1;
 		if (beat_is_last) is_reading <= 0;
+		if (has_scored) is_scoring <= 0;
+		if (has_sent) is_sending <= 0;
 		case (state)
 			IDLE: begin
-				{chunks_left, has_chunk, has_counted} <= {n_chunks, 2'b0};
-				next_chunk <= data + 64'(first_beat) * BEAT_BYTES;
-				{read_address, read_beats} <= {queries, n_query_beats};
+				{read_address, read_beats, needs_terms} <= {queries, n_query_beats, term_bits != 0};
+				is_last_round <= 1;
 				if (start && n_query_beats == 0) finished <= 1;
 				else if (start) {state, read_start} <= {LOAD, 1'b1};
 			end
-			LOAD: if (beat_is_last) {state, start_filling} <= {NEXT_CHUNK, has_passes};
+			LOAD: begin
+				next_stage <= read_address + 64'(read_beats) * BEAT_BYTES;
+				{to_wait, has_chunk, has_counted} <= {6'(BEGIN_CYCLES), 2'b0};
+				if (beat_is_last) {state, start_filling, needs_terms} <= {BEGIN, needs_terms, 1'b0};
+			end
+			BEGIN: begin
+				chunks_left <= stage[`STAGE_CHUNKS];
+				next_chunk <= rows + 64'(stage[`STAGE_FIRST_BEAT]) * BEAT_BYTES;
+				if (to_wait == 0) state <= NEXT_CHUNK;
+			end
 
 			// The chunk that has been loaded is counted, while the next one loads.
 			NEXT_CHUNK: begin
 				{bank, power, is_first_chunk} <= {!bank, loaded_power, !has_counted};
 				{start_counting, has_counted} <= {2{has_chunk}};
 				{read_start, is_reading, has_chunk} <= {3{has_more_chunks}};
-				{read_address, read_beats} <= {next_chunk, chunk_beats};
-				next_chunk <= next_chunk + 64'(chunk_beats) * BEAT_BYTES;
+				{read_address, read_beats} <= {next_chunk, 32'(stage[`STAGE_CHUNK_BEATS])};
+				next_chunk <= next_chunk + 64'(stage[`STAGE_CHUNK_BEATS]) * BEAT_BYTES;
 				if (has_more_chunks) chunks_left <= chunks_left - 1;
-				to_settle <= 6'(SETTLE_CYCLES);
-				state <= has_chunk || has_more_chunks ? COUNT : SETTLE;
+				state <= COUNT;
 			end
-			COUNT: if (!is_reading && !start_counting && !is_counting) state <= NEXT_CHUNK;
+			COUNT: begin
+				to_wait <= 6'(SETTLE_CYCLES);
+				if (!is_reading && !start_counting && !is_counting)
+					state <= !has_chunk || (has_counted && begins_round) ? SETTLE : NEXT_CHUNK;
+			end
+
+			// The sides change once nothing is on its way to or from either.
 			SETTLE:
-			if (to_settle != 0) to_settle <= to_settle - 1;
-			else if (!has_passes) {state, start_sending} <= {SEND, 1'b1};
-			else if (!is_filling) {state, start_listing} <= {SCORE, 1'b1};
-			SEND: if (has_sent) {state, finished} <= {IDLE, 1'b1};
-			default: if (has_scored) {state, finished} <= {IDLE, 1'b1};
+			if (to_wait == 0 && !is_waiting) begin
+				{side, listing_side, n_passes} <= {!side, loading_side, stage[`STAGE_PASSES]};
+				{is_first_round, is_last_round, has_counted} <= {is_last_round, !has_chunk, 1'b0};
+				loading_side <= loading_side ^ !has_chunk;
+				{start_listing, is_scoring} <= {2{has_passes}};
+				{start_sending, is_sending} <= {2{!has_passes}};
+				{read_address, read_beats} <= {next_stage, 32'(stage[`STAGE_NEXT_BEATS])};
+				read_start <= !has_chunk && has_more_stages;
+				state <= has_chunk ? NEXT_CHUNK : has_more_stages ? LOAD : DRAIN;
+			end
+			default: if (!is_scoring && !is_sending) {state, finished} <= {IDLE, 1'b1};
 		endcase
-		is_idle <= state != SCORE;
-		{answer_valid, answer} <= state == SEND ? {has_counts, sent_counts} : {has_sum, sum};
-		if (reset) {state, read_start, finished} <= {IDLE, 2'b0};
+		is_idle <= !is_scoring;
+		answer_valid <= is_sending ? has_counts : is_scoring && has_total;
+		answer <= is_sending ? sent_counts : total;
+		if (reset) {state, read_start, finished, is_scoring, is_sending} <= {IDLE, 4'b0};
 	end
 
 	always_ff @(posedge clock) begin
@@ -107,24 +138,26 @@ module score_kernel #(
 		if (beat_valid && section_left == 0) begin
 			{section_left, load_address} <= {beat[`HEADER_BEATS], `NODE_BITS'(0)};
 			{load_target, loaded_power} <= {beat[`HEADER_TARGET], beat[`HEADER_POWER]};
+			begins_round <= beat[`HEADER_BEGINS_ROUND];
 		end
+		if (loads && load_target == `TO_STAGE) stage <= loaded;
 		if (state == IDLE) section_left <= 0;
 	end
 
 	counter #(.SLICES(SLICES), .LANES(LANES), .NODES(NODES)) counter (
 		.clock, .reset, .loads, .load_target, .load_address, .loaded, .start(start_counting), .bank,
-		.is_first_chunk, .power, .n_instructions(n_instructions[`NODE_BITS-1:0]),
+		.is_first_chunk, .power, .n_instructions(stage[`STAGE_INSTRUCTIONS]),
 		.is_busy(is_counting), .has_node, .overwrites, .node, .counts(added)
 	);
 	node_store #(.LANES(LANES), .NODES(NODES)) node_store (
-		.clock, .reset, .loads, .load_target, .load_address, .loaded, .has_node, .overwrites, .node,
-		.added, .wanted_node, .counts, .start_sending, .answers_crowded, .answer_valid(has_counts),
-		.has_sent, .answer(sent_counts)
+		.clock, .reset, .side, .loads, .load_target, .load_address, .loaded, .has_node, .overwrites,
+		.node, .added, .wanted_node, .counts, .start_sending, .answers_crowded,
+		.answer_valid(has_counts), .has_sent, .answer(sent_counts)
 	);
 	lister #(.LANES(LANES)) lister (
-		.clock, .reset, .loads, .load_target, .load_address, .loaded, .start(start_listing),
-		.is_crowded, .n_passes(n_passes[$clog2(`PASSES):0]), .has_cell, .ends_tail, .ends_run,
-		.at_first, .at_margin, .prior, .ends, .node(wanted_node)
+		.clock, .reset, .loading_side, .loads, .load_target, .load_address, .loaded,
+		.start(start_listing), .is_crowded, .listing_side, .n_passes, .has_cell, .ends_tail,
+		.ends_round, .at_first, .at_margin, .prior, .ends, .node(wanted_node)
 	);
 
 	for (genvar p = 0; p < `MAX_TAIL; p++) begin : position
@@ -149,14 +182,19 @@ module score_kernel #(
 	end
 
 	delay #(3 + PRIOR_BITS + LANES, TO_COUNTS + `MAX_TAIL) pass_cell (
-		clock, {has_cell, ends_tail, ends_run, prior, ends},
-		{late_has_cell, late_ends_tail, late_ends_run, late_prior, late_ends}
+		clock, {has_cell, ends_tail, ends_round, prior, ends},
+		{late_has_cell, late_ends_tail, late_ends_round, late_prior, late_ends}
 	);
 	finisher #(.LANES(LANES), .TERMS(TERMS)) finisher (
 		.clock, .reset, .is_idle, .scale(scale[5:0]), .term_bits(term_bits[3:0]),
 		.is_entropy(is_entropy[0]), .loads, .load_target, .load_address, .loaded, .start_filling,
-		.is_filling, .has_cell(late_has_cell), .ends_tail(late_ends_tail), .ends_run(late_ends_run),
+		.is_filling, .has_cell(late_has_cell), .ends_tail(late_ends_tail), .ends_round(late_ends_round),
 		.prior(late_prior), .ends(late_ends), .counts(position[`MAX_TAIL-1].inverted), .is_crowded,
-		.answers_crowded, .answer_valid(has_sum), .has_finished(has_scored), .answer(sum)
+		.answers_crowded, .answer_valid(has_sum), .has_finished, .answer(sum)
 	);
+	round_sums #(NODES) round_sums (
+		.clock, .start(start_listing), .is_first_round, .is_last_round, .has_sum, .sum,
+		.answer_valid(has_total), .answer(total)
+	);
+	delay #(1, `ROUND_SUM_CYCLES) pass_finished (clock, has_finished, has_scored);
 endmodule

@@ -22,12 +22,14 @@ module writer (
 	logic [$clog2(DEPTH)-1:0] head, tail;
 	logic [$clog2(DEPTH):0] level;
 	logic [7:0] to_send, length;
+	logic [$clog2(`BURSTS_IN_FLIGHT):0] n_unanswered;
 	logic busy;
 
 	wire has_burst = level >= `BURST_BEATS;
+	wire begins = !busy && n_unanswered != `BURSTS_IN_FLIGHT && (has_burst || (flush && level != 0));
 	wire pop = to_send != 0 && (!wvalid || wready);
 
-	assign empty = !busy && level == 0;
+	assign empty = !busy && level == 0 && n_unanswered == 0;
 
 	always_ff @(posedge clock) begin
 		if (push) queue[tail] <= beat;
@@ -41,7 +43,8 @@ module writer (
 
 		if (awready) awvalid <= 0;
 		if (wready) wvalid <= 0;
-		if (!busy && (has_burst || (flush && level != 0))) begin
+		if (begins != bvalid) n_unanswered <= begins ? n_unanswered + 1 : n_unanswered - 1;
+		if (begins) begin
 			{busy, awvalid} <= 2'b11;
 			{to_send, length} <= {2{has_burst ? 8'(`BURST_BEATS) : level[7:0]}};
 			awlen <= has_burst ? 8'(`BURST_BEATS - 1) : level[7:0] - 1;
@@ -51,9 +54,10 @@ module writer (
 			head <= head + 1;
 			to_send <= to_send - 1;
 		end
-		if (bvalid) {busy, awaddr} <= {1'b0, awaddr + 64'(length) * (`BEAT_BITS / 8)};
+		if (busy && !awvalid && !wvalid && to_send == 0)
+			{busy, awaddr} <= {1'b0, awaddr + 64'(length) * (`BEAT_BITS / 8)};
 		if (start) awaddr <= address;
-		if (reset) {head, tail, level, to_send, busy, awvalid, wvalid} <= 0;
+		if (reset) {head, tail, level, to_send, n_unanswered, busy, awvalid, wvalid} <= 0;
 	end
 
 `ifdef VERILATOR

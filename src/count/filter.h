@@ -80,6 +80,15 @@ parents_bar(const LayerFilter *filter, int size, const uint16_t *places, const u
 						filter->value_for_child[places[child]]];
 }
 
+/* A subset's value less its penalty, in a bar's units. */
+static ALWAYS_INLINE int32_t
+filter_value(const LayerFilter *filter, uint32_t n_cells, const int64_t answer[2])
+{
+	ValueShift shift = filter->shifts[n_cells];
+
+	return (int32_t) ((answer[1] + answer[0] * shift.per_occupied + shift.offset) >> BAR_SHIFT);
+}
+
 /* A quick first test, for a size of 3 or more: each family is held against two of its subsets. */
 static ALWAYS_INLINE bool
 may_pass(const LayerFilter *filter, int size, const uint16_t *places, const uint32_t *below,
@@ -110,9 +119,7 @@ static ALWAYS_INLINE bool
 passes_filter(const LayerFilter *filter, int size, const uint16_t *places, const uint32_t *below,
 			  uint32_t n_cells, const int64_t answer[2])
 {
-	ValueShift shift = filter->shifts[n_cells];
-	int32_t value =
-		(int32_t) ((answer[1] + answer[0] * shift.per_occupied + shift.offset) >> BAR_SHIFT);
+	int32_t value = filter_value(filter, n_cells, answer);
 
 	if (!may_pass(filter, size, places, below, value))
 		return false;

@@ -33,10 +33,8 @@ class ModelledScorer : public ComputeUnit
 		memcpy(&given, &registers[FPGA_FIRST_ARGUMENT / 4],
 			   registers.size() * 4 - FPGA_FIRST_ARGUMENT);
 		answers.clear();
-		nodes.clear();
 		now = written = 0;
-		if (given.numbers.n_query_beats > 0)
-			work();
+		work();
 		answers.push_back(receipt());
 		memcpy(memory.reach(bank, given.answers, answers.size() * sizeof(Beat)), answers.data(),
 			   answers.size() * sizeof(Beat));
@@ -47,42 +45,67 @@ class ModelledScorer : public ComputeUnit
 	using Words = std::vector<uint64_t>;
 
 	/* From kernels/fpga/timing.svh, the reader and the writer. */
-	static constexpr double HANDSHAKE_CYCLES = 5, COUNT_PATH_CYCLES = 19, TERM_PATH_CYCLES = 101;
-	static constexpr double WRITER_QUEUE = 256;
+	static constexpr double HANDSHAKE_CYCLES = 5, COUNT_PATH_CYCLES = 19, TERM_PATH_CYCLES = 105;
+	static constexpr double WRITER_QUEUE = 256, STAGE_CYCLES = 8;
 	static constexpr double BURST_OVERHEAD = MEMORY_LATENCY + HANDSHAKE_CYCLES;
-	static constexpr double CYCLES_PER_ANSWER =
-		(FPGA_BURST_BEATS + MEMORY_LATENCY + 3.0) / FPGA_BURST_BEATS;
+	static constexpr double CYCLES_PER_ANSWER = (FPGA_BURST_BEATS + 3.0) / FPGA_BURST_BEATS;
 	static constexpr uint64_t REMEMBERED_TERMS = 1 << 20;
 
 	void work()
 	{
-		const ScoreNumbers &numbers = given.numbers;
-		double loading = numbers.chunk_beats + BURST_OVERHEAD,
-			   counting = numbers.n_instructions + 3;
+		uint64_t address = given.queries, n_beats = given.numbers.n_query_beats;
 
-		load(given.queries, numbers.n_query_beats);
-		for (size_t group = 0; group < n_lanes / FPGA_GROUP_LANES && numbers.n_chunks == 0; group++)
+		counted = 0;
+		filled = (double) (n_beats + sizes[SIZE_TERMS]) + BURST_OVERHEAD;
+		while (n_beats > 0)
+		{
+			load(address, n_beats);
+			counted += (double) n_beats + BURST_OVERHEAD + STAGE_CYCLES;
+			run_stage(sections[FPGA_TO_STAGE].at(0));
+			address += n_beats * sizeof(Beat);
+			n_beats = FIELD(STAGE_NEXT_BEATS, sections[FPGA_TO_STAGE][0]);
+		}
+		if (!answers.empty())
+			written = std::max(now, written) + answers.size() % FPGA_BURST_BEATS + BURST_OVERHEAD;
+	}
+
+	void run_stage(Beat stage)
+	{
+		uint64_t n_chunks = FIELD(STAGE_CHUNKS, stage), n_beats = FIELD(STAGE_CHUNK_BEATS, stage);
+		uint64_t rows = FIELD(STAGE_HAS_OWN_ROWS, stage) ? given.queries : given.data;
+		double loading = n_beats + BURST_OVERHEAD, counting = FIELD(STAGE_INSTRUCTIONS, stage) + 3;
+
+		kept.clear();
+		for (size_t group = 0; group < n_lanes / FPGA_GROUP_LANES && n_chunks == 0; group++)
 			for (size_t node = 0; node < sections[FPGA_TO_NODES + group].size(); node++)
 				memcpy(counts_of(node) + group * FPGA_GROUP_LANES,
 					   &sections[FPGA_TO_NODES + group][node], sizeof(Beat));
-		for (uint64_t chunk = 0; chunk < numbers.n_chunks; chunk++)
+		for (uint64_t chunk = 0; chunk < n_chunks; chunk++)
 		{
-			load(given.data + (numbers.first_beat + chunk * numbers.chunk_beats) * sizeof(Beat),
-				 numbers.chunk_beats);
-			count_chunk();
+			load(rows + (FIELD(STAGE_FIRST_BEAT, stage) + chunk * n_beats) * sizeof(Beat), n_beats);
+			counted += chunk == 0 ? loading : std::max(loading, counting);
+			if (chunk > 0 && FIELD(HEADER_BEGINS_ROUND, header))
+				end_round(FIELD(STAGE_PASSES, stage), false);
+			count_chunk(FIELD(STAGE_INSTRUCTIONS, stage));
 		}
-		if (numbers.n_chunks > 0)
-			now = loading + (numbers.n_chunks - 1) * std::max(loading, counting) + counting;
-		now += sizes[SIZE_SLICES] + COUNT_PATH_CYCLES;
-		if (numbers.n_passes > 0)
-			now = std::max(now, (double) sizes[SIZE_TERMS]) + TERM_PATH_CYCLES + n_lanes;
-		now += numbers.n_query_beats + BURST_OVERHEAD;
-		if (numbers.n_passes == 0)
+		counted += n_chunks > 0 ? counting : 0;
+		end_round(FIELD(STAGE_PASSES, stage), true);
+	}
+
+	/* The finisher takes the counts over, once it is done with those before. */
+	void end_round(size_t n_passes, bool is_last)
+	{
+		counted += (double) sizes[SIZE_SLICES] + COUNT_PATH_CYCLES;
+		now = counted = std::max({counted, now, n_passes > 0 ? filled : 0});
+		is_last_round = is_last;
+		n_summed = 0;
+		if (n_passes == 0)
 			send_counts();
-		for (uint32_t pass = 0; pass < numbers.n_passes; pass++)
+		for (size_t pass = 0; pass < n_passes; pass++)
 			score_tails(sections[FPGA_TO_PASSES].at(pass));
-		if (answers.size() % FPGA_BURST_BEATS != 0)
-			written = std::max(now, written) + answers.size() % FPGA_BURST_BEATS + BURST_OVERHEAD;
+		if (n_passes > 0)
+			now += TERM_PATH_CYCLES + (double) n_lanes;
+		nodes.clear();
 	}
 
 	void load(uint64_t address, size_t n_beats)
@@ -93,7 +116,7 @@ class ModelledScorer : public ComputeUnit
 		{
 			sections[FIELD(HEADER_TARGET, *beat)].assign(beat + 1,
 														 beat + 1 + FIELD(HEADER_BEATS, *beat));
-			power = FIELD(HEADER_POWER, *beat);
+			header = *beat;
 		}
 	}
 
@@ -129,7 +152,7 @@ class ModelledScorer : public ComputeUnit
 		return count;
 	}
 
-	void count_chunk()
+	void count_chunk(size_t n_instructions)
 	{
 		auto *instructions = (const uint16_t *) sections[FPGA_TO_INSTRUCTIONS].data();
 		std::vector<Words> planes(sections[FPGA_TO_PLANES].size(), Words(n_words)), held(n_lanes);
@@ -141,8 +164,7 @@ class ModelledScorer : public ComputeUnit
 			for (size_t word = 0; word < n_words; word += 2)
 				memcpy(&planes[plane][word], &sections[FPGA_TO_PLANES + word / 2][plane],
 					   sizeof(Beat));
-		for (const uint16_t *at = instructions; at < instructions + given.numbers.n_instructions;
-			 at++)
+		for (const uint16_t *at = instructions; at < instructions + n_instructions; at++)
 		{
 			size_t depth = FIELD(INSTRUCTION_DEPTH, *at);
 			const Words &plane = planes.at(FIELD(INSTRUCTION_PLANE, *at));
@@ -161,7 +183,7 @@ class ModelledScorer : public ComputeUnit
 			uint32_t *counts = counts_of(node++);
 
 			for (size_t lane = 0; lane < n_lanes; lane++)
-				counts[lane] += count_common(mask, held[lane]) << power;
+				counts[lane] += count_common(mask, held[lane]) << FIELD(HEADER_POWER, header);
 		}
 	}
 
@@ -187,28 +209,35 @@ class ModelledScorer : public ComputeUnit
 			}
 	}
 
-	/* Appends the counts of the cells under a node, for the first `size` of these columns. */
-	void invert(const Beat *columns, size_t size, size_t node, int depth)
+	/* Appends the counts of the cells under a node, for the first `size` of these places. */
+	void invert(Beat pass, const size_t *places, size_t size, size_t node, int depth)
 	{
 		if (size == 0)
 		{
+			node += depth == 0 ? FIELD(PASS_ROOT, pass) : 0;
+			node &= low_bits(FPGA_NODE_BITS);
 			cells.insert(cells.end(), &nodes.at(node * n_lanes), &nodes[node * n_lanes] + n_lanes);
 			return;
 		}
 
-		size_t start = cells.size(), n_planes = FIELD(COLUMN_PLANES, columns[size - 1]);
-		const Beat *offsets =
-			&sections[FPGA_TO_OFFSETS][FIELD(COLUMN_FIRST_PLANE, columns[size - 1])];
+		Beat column = sections[FPGA_TO_COLUMNS][places[size - 1]];
+		size_t start = cells.size(), n_planes = FIELD(COLUMN_PLANES, column);
+		const Beat *offsets = &sections[FPGA_TO_OFFSETS][FIELD(COLUMN_FIRST_PLANE, column)];
+
+		/* The cell's highest plane tells its trie. */
+		bool is_lower = depth == 0 && places[size - 1] < FIELD(PASS_FIRST_TOP, pass);
+		size_t parent = depth > 0  ? node
+						: is_lower ? FIELD(PASS_ROOT, pass)
+								   : FIELD(PASS_TOP_ROOT, pass);
 
 		for (size_t p = 0; p < n_planes; p++)
-			invert(columns, size - 1,
-				   node +
-					   (size_t) (offsets[p] >> depth * FPGA_NODE_BITS & low_bits(FPGA_NODE_BITS)),
-				   depth + 1);
+			invert(pass, places, size - 1,
+				   parent + (size_t) (offsets[p] >> (depth + is_lower) * FPGA_NODE_BITS),
+				   depth + is_lower + 1);
 
 		size_t last = cells.size(), each = (last - start) / n_planes;
 
-		invert(columns, size - 1, node, depth);
+		invert(pass, places, size - 1, node, depth);
 		for (size_t state = start; state < last; state += each)
 			for (size_t at = 0; at < each; at++)
 				cells[last + at] -= cells[state + at];
@@ -240,9 +269,22 @@ class ModelledScorer : public ComputeUnit
 				n_occupied += cells[at] != 0;
 			}
 			if (ends >> lane & 1)
-				answer((Beat) std::exchange(total, 0) << SUM_TERMS_LOW |
-					   (Beat) std::exchange(n_occupied, 0) << SUM_OCCUPIED_LOW);
+				add_sum(std::exchange(total, 0), std::exchange(n_occupied, 0));
 		}
+	}
+
+	void add_sum(uint64_t total, uint64_t n_occupied)
+	{
+		insist(is_last_round || n_summed < sizes[SIZE_NODE_BLOCKS] * FPGA_BLOCK_NODES,
+			   "the sums of a round fit the kernel");
+		kept.resize(std::max(kept.size(), n_summed + 1));
+
+		auto &[all_terms, all_occupied] = kept[n_summed++];
+
+		all_terms += total;
+		all_occupied += n_occupied;
+		if (is_last_round)
+			answer((Beat) all_terms << SUM_TERMS_LOW | (Beat) all_occupied << SUM_OCCUPIED_LOW);
 	}
 
 	double tail_cycles() const
@@ -259,21 +301,19 @@ class ModelledScorer : public ComputeUnit
 	void score_tails(Beat pass)
 	{
 		size_t size = FIELD(PASS_TAIL, pass), places[FPGA_MAX_TAIL];
-		Beat columns[FPGA_MAX_TAIL];
 
 		std::iota(places, places + size, 0);
+		places[size - 1] = FIELD(PASS_FIRST_TOP, pass);
 		while (places[size - 1] < FIELD(PASS_COLUMNS, pass))
 		{
 			size_t prior = FIELD(PASS_FIRST_PRIOR, pass), p;
 
 			for (p = 0; p < size; p++)
-			{
-				columns[p] = sections[FPGA_TO_COLUMNS].at(places[p]);
-				prior += FIELD(COLUMN_PRIORS, columns[p]) >> p * PASS_FIRST_PRIOR_BITS &
+				prior += FIELD(COLUMN_PRIORS, sections[FPGA_TO_COLUMNS].at(places[p])) >>
+							 p * PASS_FIRST_PRIOR_BITS &
 						 low_bits(PASS_FIRST_PRIOR_BITS);
-			}
 			cells.clear();
-			invert(columns, size, FIELD(PASS_ROOT, pass), 0);
+			invert(pass, places, size, 0, 0);
 			now += tail_cycles();
 			add_terms(sections[FPGA_TO_PRIORS].at(prior * FPGA_PRIOR_BEATS),
 					  FIELD(PASS_ENDS, pass));
@@ -309,6 +349,12 @@ class ModelledScorer : public ComputeUnit
 	} given;
 	std::vector<Beat> sections[1 << HEADER_TARGET_BITS], answers;
 	std::vector<uint32_t> nodes, cells;
-	uint64_t power = 0;
-	double now = 0, written = 0;
+	Beat header = 0; /* the last that was loaded */
+	std::vector<std::pair<uint64_t, uint64_t>>
+		kept; /* terms and occupied cells, of the rounds so far */
+	size_t n_summed = 0;
+	bool is_last_round = false;
+
+	/* The cycles up to which the counter, the finisher, the fill and the writer are busy. */
+	double counted = 0, now = 0, filled = 0, written = 0;
 };

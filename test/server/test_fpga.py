@@ -370,7 +370,7 @@ def test_missing_xclbin(db, card, name, message):
     ("hang", "38000", "no progress for 1 s"),
     ("timed_out", "38000", "XRT gave up on a run of fpgaml_score"),
     ("bus_error", "38000", "memory gave fpgaml_.* an error"),
-    ("other_version", "38000", "has version 3, and this fpgaml needs 2"),
+    ("other_version", "38000", "has version 4, and this fpgaml needs 3"),
     ("other_sizes", "38000", "has SLICES = 258"),
     ("other_kernel", "38000", "does not answer as fpgaml's does")])
 def test_faulty_card(db, card, word, sqlstate, message):

@@ -1,7 +1,8 @@
-/* The table on the card: the planes of a layer's columns, cut into chunks of rows of one weight. */
+/* Rows as the kernel reads them: planes of a layer's columns, cut into chunks of one weight. */
 #ifndef FPGAML_FPGA_CHUNKS_H
 #define FPGAML_FPGA_CHUNKS_H
 
+#include "count/bit_kernels.h"
 #include "worker/fpga/crew.h"
 
 /* The card's first plane has all rows. The columns' own planes follow, by place. */
@@ -11,20 +12,27 @@
 typedef struct Chunks
 {
 	const Bitmaps *bitmaps;
-	uint16_t columns[MAX_PLACES];
+	const uint16_t *columns;
 	int n_columns;
+	bool is_sorted; /* by the column after those; each of its states begins a chunk, and a round */
 	size_t n_planes;
 	size_t plane_beats; /* in one chunk */
 	size_t chunk_beats;
 	size_t n_chunks;
 } Chunks;
 
-extern void chunks_plan(const Crew *crew, const Bitmaps *bitmaps, const LayerQuery *query,
-						Chunks *chunks);
+/* Sets the sizes that follow from the first four members. */
+extern void chunks_plan(const Crew *crew, Chunks *chunks);
 
-/* Whether the query's columns have the same places in these. */
-extern bool chunks_serve(const Chunks *chunks, const LayerQuery *query);
-extern void chunks_write(Job *job, const Chunks *chunks, Beat *beats);
+/* Room for chunks_write() to work in, for any chunks of this table. */
+extern GatherStep *chunks_new_steps(Arena arena, const Chunks *chunks);
+extern void chunks_write(Job *job, const Chunks *chunks, GatherStep *steps, Beat *beats);
+
+static inline size_t
+chunks_beats(const Chunks *chunks)
+{
+	return chunks->n_chunks * chunks->chunk_beats;
+}
 
 /* Begins a section for one of the kernel's memories, and returns where its beats go. */
 static inline Beat *

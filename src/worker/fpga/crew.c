@@ -9,9 +9,11 @@
 #define RUN_MICROSECONDS 10000
 #define WAIT_MILLISECONDS 1000
 
-/* Short work goes so often round the runs, but no run gets less than this share of a full one. */
+/* What a run costs beside its work, in calls to XRT and idle stages, as a share of a full one. */
+#define OVERHEAD_SHARE 0.025
+
+/* The work that is left goes so often round the runs. */
 #define TURNS 2
-#define SHORTEST_RUN_SHARE 64
 
 /* Other connections need their share of a unit's memory. */
 #define MEMORY_SHARE 4
@@ -40,24 +42,25 @@ run_open(Unit *unit, Region data)
 	return run;
 }
 
-/* A buffer's pages are pinned, which takes time. So it is no larger than it has had to be. */
+/* A buffer's pages are pinned, which takes time. So it is not much larger than it has had to be. */
 static void
-grow_argument(const Run *run, int argument, Region *region, size_t n_beats)
+grow_argument(const Run *run, int argument, Region *region, size_t n_beats, size_t most_beats)
 {
 	Region old = *region;
 
 	if (n_beats <= old.n_beats)
 		return;
-	*region = open_argument(run->unit, argument, n_beats);
+	*region =
+		open_argument(run->unit, argument, GREATER(n_beats, LESSER(n_beats * 3 / 2, most_beats)));
 	XRT(RunSetArg, run->handle, argument, region->handle);
 	region_close(&old);
 }
 
 static void
-run_prepare(Run *run, size_t n_query_beats, size_t n_answers)
+run_prepare(const Crew *crew, Run *run, size_t n_query_beats, size_t n_answers)
 {
-	grow_argument(run, QUERIES_ARGUMENT, &run->queries, n_query_beats);
-	grow_argument(run, ANSWERS_ARGUMENT, &run->answers, n_answers + 1);
+	grow_argument(run, QUERIES_ARGUMENT, &run->queries, n_query_beats, crew->max_query_beats);
+	grow_argument(run, ANSWERS_ARGUMENT, &run->answers, n_answers + 1, crew->max_answers);
 	run->n_answers = n_answers;
 }
 
@@ -140,7 +143,7 @@ check_unit(Crew *crew, Unit *unit)
 	Region nothing = open_argument(unit, DATA_ARGUMENT, 1);
 	Run run = run_open(unit, nothing);
 
-	run_prepare(&run, crew->kernel == SCORE_KERNEL, 0);
+	run_prepare(crew, &run, crew->kernel == SCORE_KERNEL, 0);
 	run_start(crew, &run, (uint32_t[FPGA_MAX_ARGUMENTS]){0});
 
 	uint64_t sizes = FROM_FIELD(RECEIPT_SIZES, await_receipt(crew, &run));
@@ -160,8 +163,10 @@ check_unit(Crew *crew, Unit *unit)
 }
 
 bool
-crew_enlist(Crew *crew, const Card *card, const Xclbin *xclbin)
+crew_enlist(Crew *crew, Card *card, const Xclbin *xclbin)
 {
+	uint32_t *known_sizes = card->sizes[crew->kernel];
+
 	crew->run_cycles = (uint64_t) xclbin->megahertz * RUN_MICROSECONDS;
 	for (int u = 0; u < xclbin->n_units[crew->kernel]; u++)
 	{
@@ -175,8 +180,13 @@ crew_enlist(Crew *crew, const Card *card, const Xclbin *xclbin)
 				   .kernel = kernel,
 				   .data_group = xrt.KernelArgGroupId(kernel, DATA_ARGUMENT)};
 		crew->memory = LESSER(crew->memory, described->memory / MEMORY_SHARE);
-		check_unit(crew, &crew->units[crew->n_units++]);
+		if (known_sizes[0] == 0)
+			check_unit(crew, &crew->units[crew->n_units]);
+		else
+			memcpy(crew->sizes, known_sizes, sizeof(crew->sizes));
+		crew->n_units++;
 	}
+	memcpy(known_sizes, crew->sizes, sizeof(crew->sizes));
 	return true;
 }
 
@@ -263,12 +273,15 @@ crew_afford(Crew *crew, size_t n_query_beats, size_t n_answers)
 	return arena_charge(crew->arena, crew->n_runs * added_bytes);
 }
 
+/* More runs have more overhead, and fewer make the host wait longer for the first. The root evens
+ * that. */
 double
-crew_share_of(const Crew *crew, double cycles)
+crew_share_of(const Crew *crew, double cycles_left, double all_cycles)
 {
-	double longest = (double) crew->run_cycles;
+	double longest = (double) crew->run_cycles,
+		   shortest = sqrt(all_cycles * longest * OVERHEAD_SHARE);
 
-	return fmin(fmax(cycles / crew->n_runs / TURNS, longest / SHORTEST_RUN_SHARE), longest);
+	return fmin(fmax(cycles_left / crew->n_runs / TURNS, shortest), longest);
 }
 
 int
@@ -290,7 +303,7 @@ crew_prepare(Crew *crew, size_t n_query_beats, size_t n_answers)
 	Run *run = &crew->runs[crew->next];
 
 	assert(n_query_beats <= crew->max_query_beats && n_answers <= crew->max_answers);
-	run_prepare(run, n_query_beats, n_answers);
+	run_prepare(crew, run, n_query_beats, n_answers);
 	return run->queries.beats;
 }
 
@@ -304,6 +317,12 @@ crew_start(Crew *crew, const uint32_t *numbers, size_t n_query_beats, Receiver r
 	if (n_query_beats > 0)
 		XRT(BOSync, run->queries.handle, XRT_TO_DEVICE, n_query_beats * sizeof(Beat), 0);
 	run_start(crew, run, numbers);
+	crew_skip(crew);
+}
+
+void
+crew_skip(Crew *crew)
+{
 	crew->next = (crew->next + 1) % crew->n_runs;
 }
 
@@ -320,7 +339,8 @@ crew_finish(Crew *crew)
 {
 	for (int r = 0; r < crew->n_runs; r++)
 	{
-		crew->next = (crew_next(crew) + 1) % crew->n_runs;
+		crew_next(crew);
+		crew_skip(crew);
 		note_progress();
 	}
 	crew->next = 0;

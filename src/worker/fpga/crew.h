@@ -59,7 +59,7 @@ typedef struct Crew
 } Crew;
 
 /* Adds the card's units, and checks that they are what this build drives. False if XRT refuses. */
-extern bool crew_enlist(Crew *crew, const Card *card, const Xclbin *xclbin);
+extern bool crew_enlist(Crew *crew, Card *card, const Xclbin *xclbin);
 
 /* Closes the units from this one on. */
 extern void crew_dismiss(Crew *crew, int first_unit);
@@ -73,8 +73,8 @@ extern void crew_release(Crew *crew);
  * all. */
 extern bool crew_afford(Crew *crew, size_t n_query_beats, size_t n_answers);
 
-/* What a run should take of work of so many cycles, for all units to end at about the same time. */
-extern double crew_share_of(const Crew *crew, double cycles);
+/* What the next run should take, for all units to end at about the same time. */
+extern double crew_share_of(const Crew *crew, double cycles_left, double all_cycles);
 
 /* The number of the run to prepare next. Its last answers have been taken. */
 extern int crew_next(Crew *crew);
@@ -85,6 +85,9 @@ extern Beat *crew_prepare(Crew *crew, size_t n_query_beats, size_t n_answers);
 /* Starts it, with the arguments that follow the buffers. */
 extern void crew_start(Crew *crew, const uint32_t *numbers, size_t n_query_beats,
 					   Receiver receiver);
+
+/* Leaves that run out for this turn. */
+extern void crew_skip(Crew *crew);
 
 /* Waits until no run writes to the card's memory any more, and drops their answers. */
 extern void crew_drain(Crew *crew);

@@ -51,7 +51,7 @@ list(const char *paths, DeviceInfo devices[MAX_DEVICES])
 
 /* All of the card's units, or none. */
 static bool
-enlist_card(const Card *card, const Xclbin *xclbin)
+enlist_card(Card *card, const Xclbin *xclbin)
 {
 	int n_before[] = {crews[SCORE_KERNEL].n_units, crews[CORE_KERNEL].n_units};
 
@@ -69,7 +69,7 @@ take_card(Card *card, const Xclbin *xclbin)
 {
 	if (memcmp(card->loaded, xclbin->uuid, UUID_BYTES) == 0 && enlist_card(card, xclbin))
 		return true;
-	memset(card->loaded, 0, UUID_BYTES);
+	*card = (Card){.handle = card->handle};
 	if (xrt.DeviceLoadXclbin(card->handle, xclbin->image) != 0)
 		return false;
 	memcpy(card->loaded, xclbin->uuid, UUID_BYTES);
@@ -110,6 +110,7 @@ load(const Assignment *assignment, Reply *reply)
 			 xclbin.is_emulated ? "simulated" : "XRT", n_taken > 1 ? "s" : "");
 	xclbin_close(&xclbin);
 	scorer = (FpgaScorer){.crew = &crews[SCORE_KERNEL],
+						  .table = assignment->table,
 						  .bitmaps = assignment->bitmaps,
 						  .on_card = arena_open(assignment->arena.job)};
 	reply->limits.layers = fpga_layer_limits(scorer.crew, assignment->table);

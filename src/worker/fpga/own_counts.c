@@ -1,240 +1,340 @@
-/* Own cells are numbered as the heads first need them, so their tries never grow from one on. */
+/*
+ * In the trie of a layer's depth, an own cell is a node, and the lanes count the nodes under it.
+ * Cells come by falling lowest place, as heads do, so the first tiles are scored while the next are
+ * counted. The nodes above the cells come last, each as a cell with nothing under it.
+ */
 #include "worker/fpga/own_counts.h"
 
 #include <math.h>
+#include <string.h>
 
-#include "table/dictionary.h"
-
-/* Sending a run's counts back takes about as long as counting so many chunks. */
+/* Sending a node's counts back takes about as long as counting so many chunks. */
 #define SENDING_CHUNKS 8
 
-typedef struct OwnCell
-{
-	Cell cell;
-	uint8_t n_below;
-	size_t first_count;
-} OwnCell;
+/* A tile's nodes are worked out so many at a time, which keeps them in the cache. */
+#define NODES_AT_ONCE 1024
 
-/* The own cells of a run. */
-typedef struct Stretch
+struct Counting
 {
-	size_t start;
-	size_t end;
-	size_t n_nodes;
-	size_t n_instructions; /* at most */
-} Stretch;
-
-struct OwnCounts
-{
-	Arena arena;
 	const Plan *plan;
-	Dictionary numbers; /* by their planes, a byte each */
-	OwnCell *cells;
-	size_t capacity;
-	uint32_t *counts;
-	uint32_t *lane_counts; /* room for a group of lanes' largest tries */
-	Stretch asked[MAX_RUNS];
+	const Tries *tries;
+	OwnCounts *own;
+	Cell *cells;
+	size_t n_cells;
+	size_t n_done; /* cells whose counts have all come back */
+	Stretch asked; /* last */
 };
 
-static uint64_t
-with_plane(const Plan *plan, uint64_t key, int place, int state)
+/* Where the cell's node is in the trie that has so many levels under it. */
+static uint32_t *
+counts_under(const Counting *counting, const Cell *cell, int depth)
 {
-	return key << INSTRUCTION_PLANE_BITS | (uint64_t) (plan->first_plane[place] + state);
+	uint32_t *counts = counting->own->tries[cell->size + depth];
+
+	for (int i = 0; i < cell->size; i++)
+		counts += node_offset(counting->plan, depth + 1 + i, cell->places[i], cell->states[i]);
+	return counts;
 }
 
-/* Each own cell is some head's cell without its last states. */
-static bool
-list_own_cells(OwnCounts *own)
+static Cell
+with_member(Cell cell, int place, int state)
 {
-	const Plan *plan = own->plan;
-	size_t n_counts = 0, step = 0;
-
-	for (Cell head = first_head_cell(plan); head.size > 0 && job_poll_at(own->arena.job, step++);
-		 next_head_cell(plan, &head))
-	{
-		OwnCell made = {.n_below = head.places[0], .first_count = n_counts};
-		uint32_t n_before = own->numbers.count;
-		uint64_t key = 0;
-
-		for (int i = 0; i < head.size; i++)
-			if (!is_last_state(plan, &head, i))
-			{
-				key = with_plane(plan, key, head.places[i], head.states[i]);
-				made.cell.places[made.cell.size] = head.places[i];
-				made.cell.states[made.cell.size++] = head.states[i];
-			}
-		if (dictionary_add_word(own->arena, &own->numbers, key) != n_before)
-			continue;
-		if (!RESERVE(own->arena, own->cells, own->capacity, (size_t) n_before + 1))
-			return false;
-		own->cells[n_before] = made;
-		n_counts += trie_nodes(plan, made.n_below);
-	}
-	own->counts = NEW_ARRAY(own->arena, uint32_t, n_counts);
-	own->lane_counts =
-		NEW_UNZEROED(own->arena, uint32_t, FPGA_GROUP_LANES * trie_nodes(plan, most_below(plan)));
-	return job_ok(own->arena.job);
+	cell.places[cell.size] = (uint8_t) place;
+	cell.states[cell.size++] = (uint8_t) state;
+	return cell;
 }
 
+/* Lists the own cells of this size that go on from this one with places from `lowest` on. */
 static void
-add_counts(void *context, int run_number, const Beat *answers)
+list_cells(Counting *counting, Cell cell, int size, int lowest)
 {
-	const OwnCounts *own = context;
-	const Plan *plan = own->plan;
-	Stretch stretch = own->asked[run_number];
+	const Plan *plan = counting->plan;
 
-	for (size_t first = stretch.start; first < stretch.end; first += plan->n_lanes)
-	{
-		for (size_t lane = 0; lane < LESSER((size_t) plan->n_lanes, stretch.end - first); lane++)
-		{
-			const OwnCell *cell = &own->cells[first + lane];
-			const uint32_t *sent =
-				(const uint32_t *) (answers + lane / FPGA_GROUP_LANES * stretch.n_nodes) +
-				lane % FPGA_GROUP_LANES;
-			uint32_t *counts = own->counts + cell->first_count;
-
-			for (size_t node = 0, n_nodes = trie_nodes(plan, cell->n_below); node < n_nodes; node++)
-				counts[node] += sent[node * FPGA_GROUP_LANES];
-		}
-		answers += trie_nodes(plan, own->cells[first].n_below);
-	}
+	if (cell.size == size)
+		counting->cells[counting->n_cells++] = cell;
+	else if (job_poll_at(counting->own->arena.job, counting->n_cells))
+		for (int place = plan->query->n_columns - size + cell.size; place >= lowest; place--)
+			for (int state = 0; state < plan->n_states[place] - 1; state++)
+				list_cells(counting, with_member(cell, place, state), size, place + 1);
 }
 
-/* As many tiles as a run can count over all rows; or as keep it busy while the next chunk loads. */
-static Stretch
-take_stretch(const OwnCounts *own, size_t start, double run_cycles)
+Counting *
+counting_open(Arena arena, const Plan *plan, const Tries *tries, OwnCounts *own)
 {
-	const Plan *plan = own->plan;
-	double enough =
-		fmax(run_cycles / (double) plan->chunks->n_chunks, (double) plan->chunks->chunk_beats);
-	Stretch stretch = {.start = start, .end = start};
+	int size = plan->query->size, n_columns = plan->query->n_columns;
+	bool has_layer_below = own->depth >= size - 1 && own->n_columns >= n_columns;
+	Counting *counting = NEW(arena, Counting);
+	Cell *cells = NEW_UNZEROED(arena, Cell, trie_nodes(plan, plan->head_size, n_columns));
 
-	while (stretch.end < own->numbers.count)
+	own->depth = has_layer_below ? size - 1 : 0;
+	own->n_columns = n_columns;
+	for (int depth = has_layer_below ? size : 0; depth <= MAX_LAYER_SIZE; depth++)
 	{
-		size_t n_nodes = trie_nodes(plan, own->cells[stretch.end].n_below);
-		size_t with_it = stretch.n_instructions + n_nodes + 1 + plan->n_lanes * plan->head_size;
-
-		if (stretch.end > start && (with_it > plan->max_nodes || (double) with_it > enough))
-			break;
-		stretch.end = LESSER(stretch.end + plan->n_lanes, own->numbers.count);
-		stretch.n_nodes += n_nodes;
-		stretch.n_instructions = with_it;
+		arena_free(own->arena, own->tries[depth]);
+		own->tries[depth] =
+			depth > size ? NULL
+						 : NEW_ARRAY(own->arena, uint32_t, trie_nodes(plan, depth, n_columns));
 	}
+	if (!job_ok(arena.job))
+		return NULL;
+	*counting = (Counting){.plan = plan, .tries = tries, .own = own, .cells = cells};
+	for (int head_size = plan->head_size; head_size >= 0; head_size--)
+		list_cells(counting, (Cell){0}, head_size, 0);
+	return job_ok(arena.job) ? counting : NULL;
+}
+
+static int
+columns_below(const Counting *counting, size_t cell)
+{
+	const Cell *own = &counting->cells[cell];
+
+	return own->size == counting->plan->head_size ? own->places[0] : 0;
+}
+
+static size_t
+nodes_under(const Counting *counting, size_t cell)
+{
+	return trie_nodes(counting->plan, counting->plan->tail_size, columns_below(counting, cell));
+}
+
+static int
+lanes_from(const Counting *counting, size_t cell)
+{
+	return (int) LESSER((size_t) counting->plan->n_lanes, counting->n_cells - cell);
+}
+
+/* Moves on by up to so many nodes, but not past the last for these lanes. Returns by how many. */
+static size_t
+pass_nodes(const Counting *counting, OwnNode *at, size_t n_nodes)
+{
+	size_t n_left = nodes_under(counting, at->cell) - at->node;
+
+	if (n_nodes < n_left)
+		at->node += n_nodes;
+	else
+		*at = (OwnNode){.cell = at->cell + lanes_from(counting, at->cell)};
+	return LESSER(n_nodes, n_left);
+}
+
+/* As many nodes as can be counted over all rows; or as take as long as the next chunk to load. */
+static Stretch
+next_nodes(const Counting *counting, double cycles)
+{
+	const Plan *plan = counting->plan;
+	double n_chunks = (double) plan->chunks->n_chunks;
+	size_t masking = 1 + plan->n_lanes * plan->head_size + plan->tail_size;
+	size_t enough = (size_t) fmax(cycles / n_chunks, (double) plan->chunks->chunk_beats);
+	Stretch stretch = {.start = counting->asked.end, .end = counting->asked.end};
+
+	enough = LESSER(GREATER(enough, 2 * masking), node_capacity(plan));
+	while (stretch.end.cell < counting->n_cells && stretch.n_instructions + masking < enough)
+	{
+		size_t n_nodes =
+			pass_nodes(counting, &stretch.end, enough - stretch.n_instructions - masking);
+
+		stretch.n_nodes += n_nodes;
+		stretch.n_instructions += masking + n_nodes;
+	}
+
+	double chunk_cycles = (double) GREATER(stretch.n_instructions, plan->chunks->chunk_beats);
+	double most_cycles = fmin(fmax(cycles, 4 * SENDING_CHUNKS * (double) stretch.n_nodes),
+							  (double) plan->crew->run_cycles);
+
+	stretch.max_chunks = (size_t) ceil(n_chunks / ceil(chunk_cycles * n_chunks / most_cycles));
 	return stretch;
 }
 
+static bool
+has_last_chunk(const Counting *counting, const Stretch *stretch)
+{
+	return stretch->first_chunk + stretch->n_chunks == counting->plan->chunks->n_chunks;
+}
+
+Stretch
+counting_take_stretch(Counting *counting, double cycles)
+{
+	Stretch *asked = &counting->asked;
+
+	if (asked->n_chunks > 0 && !has_last_chunk(counting, asked))
+		asked->first_chunk += asked->n_chunks;
+	else if (asked->end.cell < counting->n_cells)
+		*asked = next_nodes(counting, cycles);
+	else
+		return (Stretch){0};
+	asked->n_chunks =
+		LESSER(asked->max_chunks, counting->plan->chunks->n_chunks - asked->first_chunk);
+	return *asked;
+}
+
+Instruction *
+write_stretch(const Counting *counting, const Stretch *stretch, Instruction *next)
+{
+	OwnNode at = stretch->start;
+
+	for (size_t n_left = stretch->n_nodes; n_left > 0;)
+	{
+		OwnNode from = at;
+		size_t n_nodes = pass_nodes(counting, &at, n_left);
+
+		next = write_masks(counting->plan, counting->cells + from.cell,
+						   lanes_from(counting, from.cell), next);
+		next = write_walk(counting->tries->whole, from.node, n_nodes, next);
+		n_left -= n_nodes;
+	}
+	return next;
+}
+
+/* Copies the counts under a node, but for those more than `depth` levels down. */
 static void
-start_counting(OwnCounts *own, const Instruction *trie, Stretch stretch, size_t first_chunk,
-			   size_t n_chunks)
+drop_leaves(const Plan *plan, int depth, int n_columns, const uint32_t **from, uint32_t **to)
 {
-	const Plan *plan = own->plan;
-	Crew *crew = plan->crew;
-	size_t n_answers = stretch.n_nodes * plan->n_lanes / FPGA_GROUP_LANES;
-	ScoreNumbers numbers = {.first_beat = (uint32_t) (first_chunk * plan->chunks->chunk_beats),
-							.chunk_beats = (uint32_t) plan->chunks->chunk_beats,
-							.n_chunks = (uint32_t) n_chunks};
-
-	own->asked[crew_next(crew)] = stretch;
-
-	Beat *queries = crew_prepare(crew, counting_beats(stretch.n_instructions), n_answers);
-	Instruction *next = (Instruction *) (queries + 1);
-
-	for (size_t at = stretch.start; at < stretch.end;)
-	{
-		Tile tile = {.n_below = own->cells[at].n_below};
-
-		while (tile.n_lanes < plan->n_lanes && at < stretch.end)
-			tile.lanes[tile.n_lanes++] = own->cells[at++].cell;
-		next = write_counting(plan, trie, &tile, next);
-	}
-	numbers.n_query_beats = (uint32_t) (end_instructions(queries, next, &numbers) - queries);
-	crew_start(crew, numbers.in_order, numbers.n_query_beats, (Receiver){add_counts, own});
+	*(*to)++ = *(*from)++;
+	if (depth == 0)
+		*from += plan->first_plane[n_columns] - plan->first_plane[0];
+	for (int place = 0; place < n_columns && depth > 0; place++)
+		for (int state = 0; state < plan->n_states[place] - 1; state++)
+			drop_leaves(plan, depth - 1, place, from, to);
 }
 
-OwnCounts *
-count_own_cells(Arena arena, const Plan *plan, const Instruction *trie)
+/* The layers below that were not counted apart are in this one's trie too. */
+static void
+complete_tries(const Counting *counting)
 {
-	OwnCounts *own = NEW(arena, OwnCounts);
-	const Chunks *chunks = plan->chunks;
-	double run_cycles = crew_share_of(plan->crew, plan->counting_cycles);
+	OwnCounts *own = counting->own;
+	int size = counting->plan->query->size;
 
-	if (!own)
-		return NULL;
-	own->arena = arena;
-	own->plan = plan;
-	if (!list_own_cells(own))
-		return NULL;
-	for (Stretch stretch = {0}; stretch.end < own->numbers.count && job_ok(arena.job);)
+	for (int depth = size - 1; depth >= 0 && own->depth == 0; depth--)
 	{
-		stretch = take_stretch(own, stretch.end, run_cycles);
+		const uint32_t *from = own->tries[depth + 1];
+		uint32_t *to = own->tries[depth];
 
-		double chunk_cycles = (double) GREATER(stretch.n_instructions, chunks->chunk_beats);
-		double most_cycles = fmin(fmax(run_cycles, 4 * SENDING_CHUNKS * (double) stretch.n_nodes),
-								  (double) plan->crew->run_cycles);
-		size_t n_runs = (size_t) ceil(chunk_cycles * (double) chunks->n_chunks / most_cycles);
-		size_t run_chunks = divide_up(chunks->n_chunks, n_runs);
-
-		for (size_t first = 0; first < chunks->n_chunks && job_poll(arena.job); first += run_chunks)
-			start_counting(own, trie, stretch, first, LESSER(run_chunks, chunks->n_chunks - first));
+		drop_leaves(counting->plan, depth, own->n_columns, &from, &to);
 	}
-	crew_finish(plan->crew);
-	return job_ok(arena.job) ? own : NULL;
+	own->depth = size;
 }
 
-/* One lane's counts, as they are added up. */
+void
+counting_add(Counting *counting, const Stretch *stretch, const Beat *answers)
+{
+	const int size = counting->plan->query->size;
+	OwnNode at = stretch->start;
+
+	for (size_t n_done = 0; n_done < stretch->n_nodes;)
+	{
+		OwnNode from = at;
+		size_t n_nodes = pass_nodes(counting, &at, stretch->n_nodes - n_done);
+
+		for (int lane = 0; lane < lanes_from(counting, from.cell); lane++)
+		{
+			const Cell *cell = &counting->cells[from.cell + lane];
+			const Beat *beats = answers + lane / FPGA_GROUP_LANES * stretch->n_nodes + n_done;
+			const uint32_t *sent = (const uint32_t *) beats + lane % FPGA_GROUP_LANES;
+			uint32_t *counts = counts_under(counting, cell, size - cell->size);
+			size_t end = LESSER(from.node + n_nodes, nodes_under(counting, from.cell + lane));
+
+			for (size_t node = from.node; node < end; node++)
+				counts[node] += sent[(node - from.node) * FPGA_GROUP_LANES];
+		}
+		n_done += n_nodes;
+	}
+	if (!has_last_chunk(counting, stretch))
+		return;
+	counting->n_done = stretch->end.cell;
+	if (counting->n_done == counting->n_cells)
+		complete_tries(counting);
+}
+
+bool
+counting_serves(const Counting *counting, const Tile *tile)
+{
+	return counting->n_done == counting->n_cells ||
+		   (counting->own->depth > 0 &&
+			columns_below(counting, counting->n_done) < tile->lanes[tile->n_lanes - 1].places[0]);
+}
+
+/* Some nodes of one lane, as their counts are added up. */
 typedef struct Lane
 {
 	const Cell *head;
-	uint32_t *counts;
+	int depth; /* of their trie */
+	size_t first_node;
 	size_t n_nodes;
+	uint32_t *counts;
 } Lane;
 
-/* A last state is all rows less the other states. The key has the planes before column i. */
+/* A last state is all rows less the other states. `own` has the head's planes before member i. */
 static void
-add_own_cells(const OwnCounts *own, const Lane *lane, int i, uint64_t key, bool subtracts)
+add_own_cells(const Counting *counting, const Lane *lane, int i, Cell own, bool subtracts)
 {
 	const Cell *head = lane->head;
 
 	if (i == head->size)
 	{
-		const uint32_t *counts =
-			own->counts + own->cells[dictionary_find_word(&own->numbers, key)].first_count;
-		uint32_t *sums = lane->counts;
+		const uint32_t *counts = counts_under(counting, &own, lane->depth) + lane->first_node;
+		uint32_t *restrict sums = lane->counts;
 
 		for (size_t node = 0; node < lane->n_nodes; node++)
 			sums[node] += subtracts ? -counts[node] : counts[node];
 	}
-	else if (!is_last_state(own->plan, head, i))
-		add_own_cells(own, lane, i + 1,
-					  with_plane(own->plan, key, head->places[i], head->states[i]), subtracts);
+	else if (!is_last_state(counting->plan, head, i))
+		add_own_cells(counting, lane, i + 1, with_member(own, head->places[i], head->states[i]),
+					  subtracts);
 	else
 	{
-		add_own_cells(own, lane, i + 1, key, subtracts);
+		add_own_cells(counting, lane, i + 1, own, subtracts);
 		for (int state = 0; state < head->states[i]; state++)
-			add_own_cells(own, lane, i + 1, with_plane(own->plan, key, head->places[i], state),
+			add_own_cells(counting, lane, i + 1, with_member(own, head->places[i], state),
 						  !subtracts);
 	}
 }
 
-void
-write_tile_nodes(const OwnCounts *own, const Tile *tile, Beat *nodes, size_t group_beats)
+/* For one group of lanes, the nodes from `start` to `end` of the trie of this depth. */
+static Beat *
+write_group_nodes(const Counting *counting, const Tile *tile, int first_lane, int depth,
+				  size_t start, size_t end, Beat *next)
 {
-	size_t n_nodes = trie_nodes(own->plan, tile->n_below);
-	const uint32_t *counts = own->lane_counts;
-
-	for (int first = 0; first < own->plan->n_lanes; first += FPGA_GROUP_LANES, nodes += group_beats)
+	for (; start < end; start += NODES_AT_ONCE)
 	{
-		memset(own->lane_counts, 0, FPGA_GROUP_LANES * n_nodes * sizeof(uint32_t));
-		for (int l = first; l < LESSER(first + FPGA_GROUP_LANES, tile->n_lanes); l++)
-		{
-			Lane lane = {.head = &tile->lanes[l],
-						 .counts = own->lane_counts + (l - first) * n_nodes,
-						 .n_nodes = trie_nodes(own->plan, tile->lanes[l].places[0])};
+		uint32_t counts[FPGA_GROUP_LANES][NODES_AT_ONCE], *written = (uint32_t *) next;
+		size_t n_nodes = LESSER(end - start, NODES_AT_ONCE);
 
-			add_own_cells(own, &lane, 0, 0, false);
+		for (int l = 0; l < FPGA_GROUP_LANES; l++)
+		{
+			const Cell *head = &tile->lanes[first_lane + l];
+			size_t lane_end = first_lane + l < tile->n_lanes
+								  ? trie_nodes(counting->plan, depth, head->places[0])
+								  : 0;
+
+			memset(counts[l], 0, n_nodes * sizeof(uint32_t));
+			if (lane_end > start)
+				add_own_cells(counting,
+							  &(Lane){.head = head,
+									  .depth = depth,
+									  .first_node = start,
+									  .n_nodes = LESSER(n_nodes, lane_end - start),
+									  .counts = counts[l]},
+							  0, (Cell){0}, false);
 		}
 		for (size_t node = 0; node < n_nodes; node++)
 			for (int l = 0; l < FPGA_GROUP_LANES; l++)
-				((uint32_t *) nodes)[node * FPGA_GROUP_LANES + l] = counts[l * n_nodes + node];
+				written[node * FPGA_GROUP_LANES + l] = counts[l][node];
+		next += n_nodes;
+	}
+	return next;
+}
+
+void
+write_tile_nodes(const Counting *counting, const Tile *tile, Beat *nodes, size_t group_beats)
+{
+	const Plan *plan = counting->plan;
+	const int depth = plan->tail_size;
+
+	for (int lane = 0; lane < plan->n_lanes; lane += FPGA_GROUP_LANES, nodes += group_beats)
+	{
+		Beat *tops = write_group_nodes(counting, tile, lane, depth - 1, 0,
+									   margin_nodes(plan, tile->tails), nodes);
+
+		write_group_nodes(counting, tile, lane, depth, trie_nodes(plan, depth, tile->tails.first),
+						  trie_nodes(plan, depth, tile->tails.end), tops);
 	}
 }

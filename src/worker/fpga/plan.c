@@ -1,27 +1,20 @@
 /*
  * A longer tail saves counting, since its columns' last states follow by subtraction. A shorter one
- * has a smaller trie, and leaves fewer lanes idle. Each size is costed in cycles, and the least
- * wins.
+ * has a smaller trie, and leaves fewer lanes idle. Sorting and counting apart save counting too,
+ * at the host's expense. Each choice is costed in the card's cycles, and the least wins.
  */
 #include "worker/fpga/plan.h"
 
 #include <math.h>
 
-/* One tile cannot be split, so its run may be this many times as long as a run should be. */
-#define LONGEST_TILE 2
+/* What the host takes, with its transfers, in the time of the card's cycles. */
+#define ANSWER_CYCLES 1.0
+#define CROSSING_CYCLES 0.5 /* for a lane's node that is counted apart */
+#define SENDING_CYCLES 0.6  /* for a beat of sorted rows */
+#define CYCLES_PER_NS 0.3
 
-/* Runs of small tiles stay below these, which keeps their buffers small. */
-#define USUAL_RUN_ANSWERS 32768
-#define USUAL_RUN_NODES 16384
-
-/* For each lane's node that crosses to the host or back: the card's part, and the host's. */
-#define CROSSING_CYCLES 1.5
-
-/* What the host takes for an answer, in which time the units would get so far. */
-#define ANSWER_CYCLES 4
-
-/* Counting apart waits once more for all units, which takes this share of a run's time. */
-#define WAIT_SHARE (1.0 / 16)
+/* Of two that work side by side, the quicker still adds this share of its time. */
+#define EXPOSED_SHARE 0.2
 
 static void
 describe_columns(Plan *plan)
@@ -36,17 +29,19 @@ describe_columns(Plan *plan)
 		plan->n_states[place] = n_planes + 1;
 		plan->first_plane[place + 1] = plan->first_plane[place] + n_planes;
 	}
-	for (int m = 0; m <= FPGA_MAX_TAIL; m++)
+	for (int n = 0; n <= query->n_columns; n++)
+		plan->n_nodes[0][n] = plan->n_cells[0][n] = plan->n_subsets[0][n] = 1;
+	for (int m = 1; m <= query->size; m++)
 	{
-		double *nodes = plan->n_nodes[m], *cells = plan->n_cells[m];
+		double *nodes = plan->n_nodes[m], *cells = plan->n_cells[m], *subsets = plan->n_subsets[m];
 
 		nodes[0] = 1;
-		cells[0] = m == 0;
+		cells[0] = subsets[0] = 0;
 		for (int n = 0; n < query->n_columns; n++)
 		{
-			nodes[n + 1] =
-				nodes[n] + (m > 0 ? (plan->n_states[n] - 1) * plan->n_nodes[m - 1][n] : 0);
-			cells[n + 1] = cells[n] + (m > 0 ? plan->n_states[n] * plan->n_cells[m - 1][n] : 0);
+			nodes[n + 1] = nodes[n] + (plan->n_states[n] - 1) * plan->n_nodes[m - 1][n];
+			cells[n + 1] = cells[n] + plan->n_states[n] * plan->n_cells[m - 1][n];
+			subsets[n + 1] = subsets[n] + plan->n_subsets[m - 1][n];
 		}
 	}
 }
@@ -61,40 +56,86 @@ kind_of_place(const Plan *plan, int place)
 	return kind;
 }
 
-static double
-finishing_cycles(const Plan *plan, int n_below)
+double
+counting_cycles(const Plan *plan, Tails tails)
 {
-	return plan->query->terms.n_sums *
-		   fmax(plan->n_cells[plan->tail_size][n_below] * plan->cell_cycles,
-				(double) count_tails(plan, n_below) * plan->n_lanes);
+	return (double) nodes_of(plan, tails) + 1 + plan->n_lanes * masked_size(plan);
 }
 
 double
-tile_cycles(const Plan *plan, int n_below)
+scoring_cycles(const Plan *plan, Tails tails)
 {
-	double n_nodes = (double) trie_nodes(plan, n_below);
-	double n_instructions = n_nodes + plan->n_lanes * plan->head_size;
+	const double *n_cells = plan->n_cells[plan->tail_size];
 
-	return finishing_cycles(plan, n_below) +
-		   (plan->counts_apart ? n_nodes * plan->n_lanes / FPGA_GROUP_LANES
-							   : n_instructions * (double) plan->chunks->n_chunks);
+	return plan->query->terms.n_sums *
+		   fmax((n_cells[tails.end] - n_cells[tails.first]) * plan->cell_cycles,
+				(double) count_tails(plan, tails) * plan->n_lanes);
 }
 
-/* Sets what follows from the size of the tail. Returns whether the kernel holds its largest tile.
- */
+static double
+most_rounds(const Plan *plan)
+{
+	return plan->method == OVER_SORTED_ROWS ? plan->n_states[plan->query->n_columns - 1] : 1;
+}
+
+/* In each round, the rows of each power may end in a chunk that is not full. */
+double
+most_chunks(const Plan *plan)
+{
+	const RowSet *rows = &plan->chunks->bitmaps->rows;
+	double n_chunks = (double) plan->chunks->n_chunks;
+
+	return n_chunks +
+		   (most_rounds(plan) - 1) * fmin(n_chunks, rows->powers ? bit_length(rows->weight) : 1);
+}
+
+/* Of a run for just these tails, if nothing in it overlapped. */
+static double
+lone_run_cycles(const Plan *plan, Tails tails)
+{
+	double loading = (double) plan->chunks->chunk_beats;
+
+	if (plan->method == COUNTED_APART)
+		return scoring_cycles(plan, tails) +
+			   (double) nodes_of(plan, tails) * plan->n_lanes / FPGA_GROUP_LANES;
+	return scoring_cycles(plan, tails) * most_rounds(plan) +
+		   fmax(counting_cycles(plan, tails), loading) * most_chunks(plan);
+}
+
+double
+parts_needed(const Plan *plan, Tails tails)
+{
+	Tails last = {.first = tails.end - 1, .end = tails.end};
+	double capacity = (double) node_capacity(plan);
+	double room = capacity - (double) (plan->max_masking + margin_nodes(plan, last));
+	double n_kept = plan->method == OVER_SORTED_ROWS
+						? (double) (count_tails(plan, tails) * most_tile_heads(plan)) *
+							  plan->query->terms.n_sums
+						: 0;
+	double n_runs = lone_run_cycles(plan, tails) / (double) plan->crew->run_cycles;
+
+	/* No run is shorter than that for a tail of one column that is counted apart. */
+	if (plan->method == COUNTED_APART && plan->tail_size == 1)
+		n_runs = fmin(n_runs, tails.end - tails.first);
+	return ceil(
+		fmax(fmax((double) top_nodes(plan, tails) / fmax(room, 0), n_kept / capacity), n_runs));
+}
+
+/* Sets what follows from these two. Returns whether the kernel holds the largest part. */
 static bool
-split_subsets(Plan *plan, int tail_size)
+split_subsets(Plan *plan, Method method, int tail_size)
 {
 	const LayerQuery *query = plan->query;
-	const uint32_t *sizes = plan->crew->sizes;
 
+	plan->method = method;
 	plan->tail_size = tail_size;
 	plan->head_size = query->size - tail_size;
 
 	int n_below = most_below(plan), n_kinds = kind_of_place(plan, n_below - 1) + 1;
-	size_t n_head_planes = plan->first_plane[query->n_columns] - plan->first_plane[n_below];
+	int n_head_planes = plan->first_plane[query->n_columns] - plan->first_plane[n_below];
 	int median_states = plan->n_states[query->n_columns / 2];
 	double stride = 1, typical_count = (double) plan->chunks->bitmaps->rows.weight;
+	Tails last = {.first = n_below - 1, .end = n_below};
 
 	for (int place = n_below - tail_size + 1; place < n_below; place++)
 		stride *= plan->n_states[place];
@@ -104,177 +145,169 @@ split_subsets(Plan *plan, int tail_size)
 							  ? (int) count_subsets_of(n_kinds + tail_size - 1, tail_size)
 							  : query->terms.n_sums;
 	plan->cell_cycles =
-		2 * typical_count * plan->n_head_priors < sizes[SIZE_TERMS] ? 1 : FPGA_GROUP_LANES;
-	plan->max_masking = 1 + plan->n_lanes * n_head_planes;
-	return stride <= FPGA_MAX_STRIDE && plan->n_head_priors <= FPGA_PRIORS &&
-		   plan->n_nodes[tail_size][n_below] + (double) plan->max_masking <=
-			   sizes[SIZE_NODE_BLOCKS] * FPGA_BLOCK_NODES;
+		typical_count * plan->n_head_priors < plan->crew->sizes[SIZE_TERMS] ? 1 : FPGA_GROUP_LANES;
+	plan->max_masking = method == COUNTED_APART ? 0 : 1 + plan->n_lanes * n_head_planes;
+
+	return masked_size(plan) > 0 && stride <= FPGA_MAX_STRIDE &&
+		   plan->n_head_priors <= FPGA_PRIORS && parts_needed(plan, last) == 1;
 }
 
-/* What all the tiles of a layer add up to. */
+/* What all heads among the first so many columns add up to. */
 typedef struct Totals
 {
-	double cycles;
-	double nodes;
+	double counting; /* cycles for each chunk */
+	double scoring;
 	double answers;
-	double own_cells;
-	double own_nodes; /* of the tiles that count apart */
+	double own_counting; /* likewise, if they are counted apart */
 } Totals;
 
 /* Adds a column at a time to the heads, from the highest on. It begins so many tiles more. */
 static Totals
-add_up_tiles(const Plan *plan)
+add_up_tiles(const Plan *plan, int n_columns)
 {
-	double cells[MAX_HEAD + 1] = {1}, own_cells[MAX_HEAD + 1] = {1, 1, 1, 1, 1, 1, 1, 1};
+	const int size = masked_size(plan);
+	double cells[MAX_HEAD + 1] = {1}, own_cells[MAX_HEAD + 1] = {1};
 	double n_tiles = 0, n_own_tiles = 0;
 	Totals totals = {0};
 
-	for (int place = plan->query->n_columns - 1; place >= plan->tail_size; place--)
+	for (int place = n_columns - 1; place >= plan->tail_size; place--)
 	{
-		for (int m = plan->head_size; m > 0; m--)
+		for (int m = size; m > 0; m--)
 		{
 			cells[m] += plan->n_states[place] * cells[m - 1];
 			own_cells[m] += (plan->n_states[place] - 1) * own_cells[m - 1];
 		}
-		if (place > most_below(plan))
+		if (cells[size] == 0)
 			continue;
 
-		double added = ceil(cells[plan->head_size] / plan->n_lanes) - n_tiles;
-		double own_added = ceil(own_cells[plan->head_size] / plan->n_lanes) - n_own_tiles;
+		Tails tails = all_tails(plan, place);
+		double added = ceil(cells[size] / plan->n_lanes) - n_tiles;
+		double own_added = ceil(own_cells[size] / plan->n_lanes) - n_own_tiles;
 		double n_tile_heads =
-			ceil(plan->n_lanes / cells[plan->head_size] *
-				 (double) count_subsets_of(plan->query->n_columns - place, plan->head_size));
+			ceil(plan->n_lanes / cells[size] * plan->n_subsets[size][n_columns - place]);
+		double repeated_margins =
+			(parts_needed(plan, tails) - 1) * plan->n_nodes[plan->tail_size - 1][place] / 2;
 
-		totals.cycles += added * tile_cycles(plan, place);
-		totals.nodes += added * (double) trie_nodes(plan, place);
-		totals.answers += added * (double) count_tails(plan, place) * n_tile_heads;
-		totals.own_nodes += own_added * (double) trie_nodes(plan, place);
+		totals.counting += added * (counting_cycles(plan, tails) + repeated_margins);
+		totals.scoring += added * scoring_cycles(plan, tails);
+		totals.answers +=
+			added * (double) count_tails(plan, tails) * n_tile_heads * plan->query->terms.n_sums;
+		totals.own_counting += own_added * counting_cycles(plan, tails);
 		n_tiles += added;
 		n_own_tiles += own_added;
 	}
-	totals.own_cells = own_cells[plan->head_size];
 	return totals;
 }
 
-/* Sets the runs' limits. Returns the cycles that the layer would cost, or infinity. */
 static double
-cost_plan(Plan *plan, size_t memory)
+side_by_side(double one, double other)
 {
-	const Chunks *chunks = plan->chunks;
-	const Crew *crew = plan->crew;
-	Totals totals = add_up_tiles(plan);
-	int n_below = most_below(plan), n_sums = plan->query->terms.n_sums;
-	size_t tile_nodes = trie_nodes(plan, n_below) + plan->max_masking;
-	size_t capacity = (size_t) crew->sizes[SIZE_NODE_BLOCKS] * FPGA_BLOCK_NODES;
-	size_t n_tile_heads = plan->n_lanes / (plan->head_size > 1 ? 4 : 2) + 1;
-	double loading = (double) (chunks->n_chunks * chunks->chunk_beats);
-	double longest = fmax(tile_cycles(plan, n_below), plan->counts_apart ? 0 : loading);
-	double own_bytes =
-		totals.own_nodes * plan->n_lanes * sizeof(uint32_t) + totals.own_cells * 4 * sizeof(Cell);
+	return fmax(one, other) + EXPOSED_SHARE * fmin(one, other);
+}
 
-	plan->max_nodes =
-		plan->counts_apart ? GREATER(tile_nodes, LESSER(USUAL_RUN_NODES, capacity)) : capacity;
-	plan->max_answers = GREATER(count_tails(plan, n_below) * n_tile_heads * n_sums,
-								(size_t) fmin(2 * totals.answers * n_sums, USUAL_RUN_ANSWERS));
-	plan->scoring_cycles = totals.cycles;
-	plan->counting_cycles = plan->counts_apart ? totals.own_nodes * (double) chunks->n_chunks : 0;
+/* Each of these sets the plan's cycles and answers, and returns what else the host must do. */
+static double
+cost_all_rows(Plan *plan)
+{
+	Totals totals = add_up_tiles(plan, plan->query->n_columns);
+	double loading = (double) plan->chunks->chunk_beats * plan->crew->n_units;
 
-	/* Nothing is shorter than the tiles of a tail of one column that is counted apart. */
-	if ((longest > LONGEST_TILE * (double) crew->run_cycles &&
-		 !(plan->counts_apart && plan->tail_size == 1)) ||
-		(plan->counts_apart && own_bytes > (double) memory))
-		return INFINITY;
+	plan->scoring_cycles = side_by_side(
+		fmax(totals.counting, loading) * (double) plan->chunks->n_chunks, totals.scoring);
+	plan->n_answers = totals.answers;
+	return 0;
+}
 
-	double scoring =
-		fmax(totals.cycles, longest * crew->n_units) + totals.answers * n_sums * ANSWER_CYCLES;
+static double
+cost_sorted_rows(Plan *plan)
+{
+	const Chunks *all = plan->chunks;
+	const RowSet *rows = &all->bitmaps->rows;
+	double gathering = bit_kernels(plan->crew->arena.job->simd).gather_ns * CYCLES_PER_NS;
+	double n_powers = rows->powers ? bit_length(rows->weight / rows->n_bits) + 1 : 1;
+	double on_host = 0;
 
-	if (!plan->counts_apart)
-		return scoring;
-	return scoring + fmax(plan->counting_cycles, loading) +
-		   (totals.nodes + totals.own_nodes) * plan->n_lanes * CROSSING_CYCLES +
-		   WAIT_SHARE * (double) crew->run_cycles;
+	for (int place = plan->query->size - 1; place < plan->query->n_columns; place++)
+	{
+		Totals totals = add_up_tiles(plan, place);
+		double n_states = plan->n_states[place], n_planes = plan->first_plane[place];
+		double chunk_beats = (double) all->plane_beats * (1 + n_planes);
+
+		double n_chunks = n_states * fmax(ceil((double) all->n_chunks / n_states),
+										  fmin(n_powers, (double) all->n_chunks));
+		double counting = chunk_beats + fmax(totals.counting, chunk_beats) * n_chunks;
+
+		plan->scoring_cycles += side_by_side(counting, n_states * totals.scoring);
+		plan->n_answers += totals.answers;
+		on_host += n_states * (double) rows->n_words * n_planes * gathering +
+				   n_chunks * chunk_beats * SENDING_CYCLES;
+	}
+	return on_host;
+}
+
+static double
+cost_counting_apart(Plan *plan)
+{
+	Totals totals = add_up_tiles(plan, plan->query->n_columns);
+
+	plan->counting_cycles = fmax(totals.own_counting, (double) plan->chunks->chunk_beats) *
+							(double) plan->chunks->n_chunks;
+	plan->scoring_cycles = totals.scoring + totals.counting * plan->n_lanes / FPGA_GROUP_LANES;
+	plan->n_answers = totals.answers;
+	return (totals.counting + totals.own_counting) * plan->n_lanes * CROSSING_CYCLES;
+}
+
+static double
+cost_plan(Plan *plan)
+{
+	plan->scoring_cycles = plan->counting_cycles = plan->n_answers = 0;
+
+	double on_host = plan->method == OVER_ALL_ROWS      ? cost_all_rows(plan)
+					 : plan->method == OVER_SORTED_ROWS ? cost_sorted_rows(plan)
+														: cost_counting_apart(plan);
+
+	return side_by_side(side_by_side(plan->counting_cycles, plan->scoring_cycles) /
+							plan->crew->n_units,
+						on_host + plan->n_answers * ANSWER_CYCLES);
+}
+
+/* The trie's instructions; and the counts and own cells, or a run's sorted rows. */
+static double
+host_bytes(const Plan *plan)
+{
+	int size = plan->query->size, n_columns = plan->query->n_columns;
+	double bytes = plan->n_nodes[plan->tail_size][n_columns] * FPGA_INSTRUCTION_BITS / 8;
+
+	for (int m = 0; m <= size && plan->method == COUNTED_APART; m++)
+		bytes += plan->n_nodes[m][n_columns] * (m == plan->head_size ? 32 : sizeof(uint32_t));
+	if (plan->method == OVER_SORTED_ROWS)
+		bytes += most_chunks(plan) * (double) (plan->chunks->chunk_beats * sizeof(Beat));
+	return bytes;
 }
 
 bool
 plan_layer(Plan *plan, size_t memory)
 {
 	double least = INFINITY;
+	Method best_method = OVER_ALL_ROWS;
 	int best_tail = 0;
-	bool best_apart = false;
 
 	plan->n_lanes = (int) plan->crew->sizes[SIZE_LANES];
 	describe_columns(plan);
 	for (int tail = 1; tail < plan->query->size && tail <= FPGA_MAX_TAIL; tail++)
-		for (int apart = 0; apart < 2 && split_subsets(plan, tail); apart++)
+		for (Method method = 0; method < N_METHODS; method++)
 		{
-			plan->counts_apart = apart;
+			if (!split_subsets(plan, method, tail) || host_bytes(plan) > (double) memory)
+				continue;
 
-			double cost = cost_plan(plan, memory);
+			double cost = cost_plan(plan);
 
 			if (cost < least)
 			{
 				least = cost;
+				best_method = method;
 				best_tail = tail;
-				best_apart = apart;
 			}
 		}
-	plan->counts_apart = best_apart;
-	return best_tail > 0 && split_subsets(plan, best_tail) && isfinite(cost_plan(plan, memory));
-}
-
-Cell
-first_head_cell(const Plan *plan)
-{
-	Cell cell = {.size = (uint8_t) plan->head_size};
-
-	for (int i = 0; i < plan->head_size; i++)
-		cell.places[i] = (uint8_t) (most_below(plan) + i);
-	return cell;
-}
-
-void
-next_head_cell(const Plan *plan, Cell *cell)
-{
-	int i = cell->size - 1;
-
-	for (int j = 0; j < cell->size; j++)
-	{
-		if (++cell->states[j] < plan->n_states[cell->places[j]])
-			return;
-		cell->states[j] = 0;
-	}
-
-	/* The highest place that can fall does, and those above it go back to the top. */
-	for (; i > 0 && cell->places[i] - 1 == cell->places[i - 1]; i--)
-		cell->places[i] = (uint8_t) (most_below(plan) + i);
-	if (--cell->places[i] < plan->tail_size)
-		cell->size = 0;
-}
-
-uint64_t
-prior_divisor(const Plan *plan, const Cell *head)
-{
-	uint64_t n_cells = 1;
-
-	for (int i = 0; i < head->size && plan->query->terms.kind == TERM_SPREAD; i++)
-		n_cells *= plan->n_states[head->places[i]];
-	return n_cells;
-}
-
-/* All lanes share their priors, so a head that needs others begins a tile. */
-void
-take_tile(const Plan *plan, Cell *next, Tile *tile)
-{
-	uint64_t divisor = prior_divisor(plan, next);
-
-	tile->n_below = next->places[0];
-	tile->ends = 0;
-	for (tile->n_lanes = 0;
-		 tile->n_lanes < plan->n_lanes && next->size > 0 && prior_divisor(plan, next) == divisor;
-		 next_head_cell(plan, next))
-	{
-		tile->ends |= (uint32_t) is_last_cell(plan, next) << tile->n_lanes;
-		tile->lanes[tile->n_lanes++] = *next;
-	}
-	tile->ends |= (uint32_t) BIT(tile->n_lanes - 1);
+	return best_tail > 0 && split_subsets(plan, best_method, best_tail) && cost_plan(plan) > 0;
 }

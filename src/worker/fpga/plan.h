@@ -1,92 +1,130 @@
 /*
  * How a layer is laid on the kernel. A subset's highest columns are its head, and the others its
- * tail. A tile gives each lane a cell of a head. Its tails are all subsets of the columns below its
- * first head, and their trie has a node for each set of planes of different columns.
- *
- * Heads come by falling lowest place, so those of a tile have nearly the same tails. The tails and
- * the nodes of fewer columns are a leading stretch of those of more.
+ * tail. Each lane gets a cell of a head, and the lanes walk a trie of the tails, which has a node
+ * for each set of planes of different columns. The tails and the nodes of fewer columns are a
+ * leading stretch of those of more.
  */
 #ifndef FPGAML_FPGA_PLAN_H
 #define FPGAML_FPGA_PLAN_H
 
 #include "worker/fpga/chunks.h"
 
-#define MAX_LANES PASS_ENDS_BITS
 #define MAX_HEAD (MAX_LAYER_SIZE - 1)
 
-/* The rows with these states in these columns. The places rise. */
-typedef struct Cell
+typedef enum Method
 {
-	uint8_t size;
-	uint8_t places[MAX_HEAD];
-	uint8_t states[MAX_HEAD];
-} Cell;
-
-typedef struct Tile
-{
-	Cell lanes[MAX_LANES];
-	int n_lanes;
-	int n_below;   /* the columns that its tails are taken from */
-	uint32_t ends; /* a bit for each lane that is the last of its head here */
-} Tile;
+	OVER_ALL_ROWS,
+	OVER_SORTED_ROWS, /* by a head's highest column, whose states then need no lanes */
+	COUNTED_APART,    /* see own_counts.h */
+	N_METHODS
+} Method;
 
 typedef struct Plan
 {
 	LayerQuery *query;
-	const Chunks *chunks;
+	const Chunks *chunks; /* of all rows */
 	Crew *crew;
 	int n_lanes;
 	int n_states[MAX_PLACES];
 	int first_plane[MAX_PLACES + 1];
 
 	/*
-	 * Products of counts over the first so many columns: [m][n] sums them over sets of up to m
-	 * columns' planes, and over sets of just m columns' states.
+	 * Over the first so many columns: [m][n] counts the sets of up to m columns' planes, the sets
+	 * of just m columns' states, and the sets of just m columns.
 	 */
-	double n_nodes[FPGA_MAX_TAIL + 1][MAX_PLACES + 1];
-	double n_cells[FPGA_MAX_TAIL + 1][MAX_PLACES + 1];
+	double n_nodes[MAX_LAYER_SIZE + 1][MAX_PLACES + 1];
+	double n_cells[MAX_LAYER_SIZE + 1][MAX_PLACES + 1];
+	double n_subsets[MAX_LAYER_SIZE + 1][MAX_PLACES + 1];
 
+	Method method;
 	int head_size;
 	int tail_size;
 	int n_head_priors; /* what a run needs for each size of head: a prior per sum or kind of tail */
-	size_t max_masking;    /* instructions that give a tile's lanes their masks */
-	int cell_cycles;       /* what a cell is expected to take */
-	bool counts_apart;     /* see own_counts.h */
-	size_t max_nodes;      /* of one run, with the masking */
-	size_t max_answers;    /* of one run that scores */
-	double scoring_cycles; /* of all such runs together */
-	double counting_cycles;
+	size_t max_masking; /* instructions that give the lanes their masks */
+	int cell_cycles;    /* what a cell is expected to take */
+
+	/* What all runs together will take, as far as can be told before. */
+	double scoring_cycles;
+	double counting_cycles; /* apart */
+	double n_answers;
 } Plan;
 
-/* Picks the quickest size of head. False if none fits the kernel, and this much host memory. */
+/* The tails whose highest place is from `first` up to `end`. */
+typedef struct Tails
+{
+	int first;
+	int end;
+} Tails;
+
+/* Picks the quickest method and size of head. False if none fits the kernel and this memory. */
 extern bool plan_layer(Plan *plan, size_t memory);
 
-/* What a tile takes in a run that scores it. */
-extern double tile_cycles(const Plan *plan, int n_below);
+/* What the lanes take to count these tails over one chunk, and to score them. */
+extern double counting_cycles(const Plan *plan, Tails tails);
+extern double scoring_cycles(const Plan *plan, Tails tails);
 
-/* The cells of all heads, in turn. After the last, the size is 0. */
-extern Cell first_head_cell(const Plan *plan);
-extern void next_head_cell(const Plan *plan, Cell *cell);
+/* In how many parts they fit the node store and the length of a run. */
+extern double parts_needed(const Plan *plan, Tails tails);
 
-/* Fills a tile with the cells from `next` on, and moves that past them. */
-extern void take_tile(const Plan *plan, Cell *next, Tile *tile);
-
-/* A head's priors are the query's divided by this, and by the tail's cells too if they spread. */
-extern uint64_t prior_divisor(const Plan *plan, const Cell *head);
+/* No chunks that a stage counts are more than these. */
+extern double most_chunks(const Plan *plan);
 
 /* The columns up to this place have so many different numbers of states, less one. */
 extern int kind_of_place(const Plan *plan, int place);
 
+/* The nodes on one side of the kernel's store, and the instructions that it holds. */
 static inline size_t
-trie_nodes(const Plan *plan, int n_below)
+node_capacity(const Plan *plan)
 {
-	return (size_t) plan->n_nodes[plan->tail_size][n_below];
+	return (size_t) plan->crew->sizes[SIZE_NODE_BLOCKS] * FPGA_BLOCK_NODES;
+}
+
+/* Of a trie of the first columns, with so many levels under its root. */
+static inline size_t
+trie_nodes(const Plan *plan, int depth, int n_columns)
+{
+	return (size_t) plan->n_nodes[depth][n_columns];
+}
+
+/* How far a plane's node lies from its parent, under which there are `depth` levels. */
+static inline size_t
+node_offset(const Plan *plan, int depth, int place, int state)
+{
+	return trie_nodes(plan, depth, place) + state * trie_nodes(plan, depth - 1, place);
+}
+
+static inline Tails
+all_tails(const Plan *plan, int n_columns)
+{
+	return (Tails){.first = plan->tail_size - 1, .end = n_columns};
+}
+
+/* Tails need the nodes of their highest places, and for their margins a lower trie of the rest. */
+static inline size_t
+margin_nodes(const Plan *plan, Tails tails)
+{
+	return trie_nodes(plan, plan->tail_size - 1, tails.first);
 }
 
 static inline size_t
-count_tails(const Plan *plan, int n_below)
+top_nodes(const Plan *plan, Tails tails)
 {
-	return count_subsets_of(n_below, plan->tail_size);
+	return trie_nodes(plan, plan->tail_size, tails.end) -
+		   trie_nodes(plan, plan->tail_size, tails.first);
+}
+
+static inline size_t
+nodes_of(const Plan *plan, Tails tails)
+{
+	return margin_nodes(plan, tails) + top_nodes(plan, tails);
+}
+
+static inline size_t
+count_tails(const Plan *plan, Tails tails)
+{
+	const double *n_subsets = plan->n_subsets[plan->tail_size];
+
+	return (size_t) (n_subsets[tails.end] - n_subsets[tails.first]);
 }
 
 /* The most columns that any tail is taken from. */
@@ -96,19 +134,22 @@ most_below(const Plan *plan)
 	return plan->query->n_columns - plan->head_size;
 }
 
-static inline bool
-is_last_state(const Plan *plan, const Cell *cell, int i)
+/* The lowest members of a head, which the lanes' masks pick the rows of. */
+static inline int
+masked_size(const Plan *plan)
 {
-	return cell->states[i] == plan->n_states[cell->places[i]] - 1;
+	return plan->head_size - (plan->method == OVER_SORTED_ROWS);
 }
 
-static inline bool
-is_last_cell(const Plan *plan, const Cell *cell)
+/* The heads that a tile can have cells of. */
+static inline size_t
+most_tile_heads(const Plan *plan)
 {
-	for (int i = 0; i < cell->size; i++)
-		if (!is_last_state(plan, cell, i))
-			return false;
-	return true;
+	size_t n_cells = 1;
+
+	for (int i = 0; i < masked_size(plan); i++)
+		n_cells *= plan->n_states[plan->tail_size + i];
+	return divide_up(plan->n_lanes - 1, n_cells) + 1;
 }
 
 /* Steps to the next subset in colexicographic order. Returns the highest member that changed. */

@@ -20,25 +20,34 @@ masking(int plane, int depth)
 	return (Instruction) (TO_FIELD(INSTRUCTION_PLANE, plane) | TO_FIELD(INSTRUCTION_DEPTH, depth));
 }
 
-/* A node, and all below it. */
+/* A node, and so many levels below it. */
 static Instruction *
-walk_node(const Plan *plan, int plane, int depth, int n_below, Instruction *next)
+walk_node(const Plan *plan, int plane, int depth, int n_levels, int n_below, Instruction *next)
 {
 	*next++ = masking(plane, depth) | FLAG(COUNTS);
-	for (int place = 0; place < n_below && depth < plan->tail_size; place++)
+	for (int place = 0; place < n_below && n_levels > 0; place++)
 		for (int p = plan->first_plane[place]; p < plan->first_plane[place + 1]; p++)
-			next = walk_node(plan, p, depth + 1, place, next);
+			next = walk_node(plan, p, depth + 1, n_levels - 1, place, next);
 	return next;
 }
 
-Instruction *
-list_trie(Arena arena, const Plan *plan)
+static Instruction *
+list_trie(Arena arena, const Plan *plan, int n_levels)
 {
-	Instruction *trie = NEW_UNZEROED(arena, Instruction, trie_nodes(plan, most_below(plan)));
+	int n_below = most_below(plan);
+	Instruction *trie = NEW_UNZEROED(arena, Instruction, trie_nodes(plan, n_levels, n_below));
 
 	if (trie)
-		walk_node(plan, ALL_ROWS_PLANE, 0, most_below(plan), trie);
+		walk_node(plan, ALL_ROWS_PLANE, 0, n_levels, n_below, trie);
 	return trie;
+}
+
+bool
+list_tries(Arena arena, const Plan *plan, Tries *tries)
+{
+	*tries = (Tries){.whole = list_trie(arena, plan, plan->tail_size),
+					 .lower = list_trie(arena, plan, plan->tail_size - 1)};
+	return job_ok(arena.job);
 }
 
 /* A last state has the rows that are in none of its column's planes. */
@@ -47,7 +56,7 @@ write_mask(const Plan *plan, const Cell *cell, Instruction *next)
 {
 	if (cell->size == 0)
 		*next++ = masking(ALL_ROWS_PLANE, 0);
-	for (int i = 0; i < cell->size; i++)
+	for (int i = 0; i < LESSER(cell->size, masked_size(plan)); i++)
 	{
 		int first = plan->first_plane[cell->places[i]];
 
@@ -63,26 +72,45 @@ write_mask(const Plan *plan, const Cell *cell, Instruction *next)
 }
 
 Instruction *
-write_counting(const Plan *plan, const Instruction *trie, const Tile *tile, Instruction *next)
+write_masks(const Plan *plan, const Cell *cells, int n_cells, Instruction *next)
 {
-	size_t n_nodes = trie_nodes(plan, tile->n_below);
-
 	*next++ = masking(ALL_ROWS_PLANE, 0);
-	for (int lane = 0; lane < tile->n_lanes; lane++)
-		next = write_mask(plan, &tile->lanes[lane], next);
-	for (int lane = tile->n_lanes; lane < plan->n_lanes; lane++)
+	for (int lane = 0; lane < n_cells; lane++)
+		next = write_mask(plan, &cells[lane], next);
+	for (int lane = n_cells; lane < plan->n_lanes; lane++)
 		*next++ = masking(ALL_ROWS_PLANE, 1) | FLAG(INVERTS) | FLAG(HOLDS);
-	memcpy(next, trie, n_nodes * sizeof(Instruction));
-	return next + n_nodes;
+	return next;
+}
+
+/* The mask at depth 0 is that of all rows throughout. */
+Instruction *
+write_walk(const Instruction *trie, size_t first, size_t n_nodes, Instruction *next)
+{
+	int n_above = GREATER((int) FROM_FIELD(INSTRUCTION_DEPTH, (Beat) trie[first]) - 1, 0);
+
+	for (size_t node = first, depth = n_above; depth > 0; node--)
+		if (FROM_FIELD(INSTRUCTION_DEPTH, (Beat) trie[node]) == depth)
+			next[--depth] = trie[node] & ~FLAG(COUNTS);
+	memcpy(next + n_above, trie + first, n_nodes * sizeof(Instruction));
+	return next + n_above + n_nodes;
+}
+
+Instruction *
+write_counting(const Plan *plan, const Tries *tries, const Tile *tile, Instruction *next)
+{
+	next = write_masks(plan, tile->lanes, tile->n_lanes, next);
+	next = write_walk(tries->lower, 0, margin_nodes(plan, tile->tails), next);
+	return write_walk(tries->whole, trie_nodes(plan, plan->tail_size, tile->tails.first),
+					  top_nodes(plan, tile->tails), next);
 }
 
 Beat *
-end_instructions(Beat *header, Instruction *end, ScoreNumbers *numbers)
+end_instructions(Beat *header, Instruction *end, Beat *stage)
 {
 	size_t count = end - (Instruction *) (header + 1), n_beats = counting_beats(count) - 1;
 
 	memset(end, 0, (n_beats * INSTRUCTIONS_PER_BEAT - count) * sizeof(Instruction));
-	numbers->n_instructions = (uint32_t) count;
+	*stage |= TO_FIELD(STAGE_INSTRUCTIONS, count);
 	return begin_section(header, FPGA_TO_INSTRUCTIONS, n_beats) + n_beats;
 }
 
@@ -103,17 +131,16 @@ column_beat(const Plan *plan, int place)
 		   TO_FIELD(COLUMN_PLANES, plan->n_states[place] - 1) | TO_FIELD(COLUMN_PRIORS, parts);
 }
 
-/* Before a node come its parent, the nodes of lower columns, and those of its own earlier planes.
- */
+/* The kernel adds nodes' numbers modulo a power of two, so those of a split trie may wrap. */
 static Beat
 offsets_beat(const Plan *plan, int place, int state)
 {
 	Beat offsets = 0;
 
-	for (int depth = 0, left = plan->tail_size; left > 0; depth++, left--)
-		offsets |=
-			(Beat) (uint32_t) (plan->n_nodes[left][place] + state * plan->n_nodes[left - 1][place])
-			<< depth * FPGA_NODE_BITS;
+	for (int depth = 0; depth < plan->tail_size; depth++)
+		offsets |= (Beat) (node_offset(plan, plan->tail_size - depth, place, state) &
+						   low_bits(FPGA_NODE_BITS))
+				   << depth * FPGA_NODE_BITS;
 	return offsets;
 }
 

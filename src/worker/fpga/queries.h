@@ -2,21 +2,35 @@
 #ifndef FPGAML_FPGA_QUERIES_H
 #define FPGAML_FPGA_QUERIES_H
 
-#include "worker/fpga/plan.h"
+#include "worker/fpga/tiles.h"
 
 #define INSTRUCTIONS_PER_BEAT (FPGA_BEAT_BITS / FPGA_INSTRUCTION_BITS)
 
 typedef uint16_t Instruction;
 
-/* The instructions that walk the largest trie, a node each. NULL if the job fails. */
-extern Instruction *list_trie(Arena arena, const Plan *plan);
+/* The instructions that walk the largest trie of tails, a node each, and the one a level lower. */
+typedef struct Tries
+{
+	Instruction *whole;
+	Instruction *lower;
+} Tries;
 
-/* Those that give the lanes their masks, and then count the tile's part of that trie. */
-extern Instruction *write_counting(const Plan *plan, const Instruction *trie, const Tile *tile,
+extern bool list_tries(Arena arena, const Plan *plan, Tries *tries);
+
+/* Those that give the lanes the rows of these cells, and the other lanes none. */
+extern Instruction *write_masks(const Plan *plan, const Cell *cells, int n_cells,
+								Instruction *next);
+
+/* Those that count some nodes of a trie, after making the masks above the first. */
+extern Instruction *write_walk(const Instruction *trie, size_t first, size_t n_nodes,
+							   Instruction *next);
+
+/* All that count a tile. */
+extern Instruction *write_counting(const Plan *plan, const Tries *tries, const Tile *tile,
 								   Instruction *next);
 
-/* Makes a section of the instructions that follow this header. */
-extern Beat *end_instructions(Beat *header, Instruction *end, ScoreNumbers *numbers);
+/* Makes a section of the instructions that follow this header, and tells the stage of them. */
+extern Beat *end_instructions(Beat *header, Instruction *end, Beat *stage);
 
 /* The sections from which the kernel lists tails and finds their nodes. */
 extern Beat *write_columns(const Plan *plan, Beat *next);
@@ -24,8 +38,8 @@ extern Beat *write_columns(const Plan *plan, Beat *next);
 /* The priors of heads with each of these divisors. */
 extern Beat *write_priors(const Plan *plan, const uint64_t *divisors, int n_divisors, Beat *next);
 
-/* What those two take at most, and a section of passes. */
-#define MAX_SCORING_BEATS (4 + 2 * FPGA_PLANES + FPGA_PRIORS * FPGA_PRIOR_BEATS + FPGA_PASSES)
+/* What those two take at most. */
+#define MAX_SHARED_BEATS (3 + 2 * FPGA_PLANES + FPGA_PRIORS * FPGA_PRIOR_BEATS)
 
 static inline size_t
 counting_beats(size_t n_instructions)

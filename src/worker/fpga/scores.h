@@ -2,15 +2,19 @@
 #ifndef FPGAML_FPGA_SCORES_H
 #define FPGAML_FPGA_SCORES_H
 
-#include "worker/fpga/chunks.h"
+#include "worker/fpga/own_counts.h"
 
-/* It begins with the first three set, and the rest zero. */
+/* It begins with the first four set, and the rest zero. */
 typedef struct FpgaScorer
 {
 	Crew *crew;
+	const Table *table;
 	const Bitmaps *bitmaps;
 	Arena on_card; /* pays for the mirrors of the card's memory */
 	Chunks chunks; /* of no columns until they are sent */
+	uint16_t columns[MAX_PLACES];
+	GatherStep *steps;
+	OwnCounts own;
 } FpgaScorer;
 
 extern LayerLimits fpga_layer_limits(const Crew *crew, const Table *table);

@@ -20,6 +20,9 @@ typedef struct Card
 {
 	XrtHandle handle;
 	unsigned char loaded[UUID_BYTES]; /* by this process; another may have replaced it */
+
+	/* What that xclbin's units have told of themselves; 0 until they have all been asked. */
+	uint32_t sizes[N_FPGA_KERNELS][FPGA_MAX_SIZES];
 } Card;
 
 /* Card memory, and its mirror in the host's. */

@@ -1,0 +1,329 @@
+/* Runs get shorter as the work runs out, so that all units end at about the same time. */
+#include "worker/fpga/runs.h"
+
+#include <math.h>
+
+#include "worker/fpga/sums.h"
+
+/* A stage waits for its first chunk, so it should count for longer than that takes to load. */
+#define LEAST_STAGE_LOADS 2
+
+/* Runs of small tiles stay below these, which keeps their buffers small. */
+#define USUAL_RUN_ANSWERS 131072
+#define USUAL_RUN_BEATS 131072
+
+/* A stage's own section, and the headers of its passes and instructions. */
+#define STAGE_BEATS 5
+
+static size_t
+n_groups(const Plan *plan)
+{
+	return plan->n_lanes / FPGA_GROUP_LANES;
+}
+
+/* What a tile with these tails adds to a stage. */
+static size_t
+tile_beats(const Plan *plan, size_t n_nodes)
+{
+	return plan->query->terms.n_sums + (plan->method == COUNTED_APART
+											? (1 + n_nodes) * n_groups(plan)
+											: counting_beats(n_nodes + plan->max_masking));
+}
+
+bool
+dealer_begin(Dealer *dealer)
+{
+	const Plan *plan = dealer->plan;
+	Tails all = all_tails(plan, most_below(plan));
+	size_t tile_nodes = LESSER(nodes_of(plan, all), node_capacity(plan));
+	size_t n_tile_heads = most_tile_heads(plan);
+	double all_beats = most_chunks(plan) * (double) plan->chunks->chunk_beats;
+
+	dealer->next = first_tile(plan);
+	dealer->cycles_left = plan->scoring_cycles;
+	dealer->max_beats = MAX_SHARED_BEATS + STAGE_BEATS + tile_beats(plan, tile_nodes) +
+						(plan->method == OVER_SORTED_ROWS ? (size_t) all_beats : 0);
+	dealer->max_beats =
+		GREATER(dealer->max_beats, (size_t) fmin(plan->scoring_cycles, USUAL_RUN_BEATS));
+	dealer->max_answers = GREATER(LESSER(count_tails(plan, all), tile_nodes) * n_tile_heads *
+									  plan->query->terms.n_sums,
+								  (size_t) fmin(2 * plan->n_answers, USUAL_RUN_ANSWERS));
+
+	/* A stretch comes on top of a run's tiles. */
+	size_t n_counted = dealer->counting ? node_capacity(plan) : 0;
+
+	return crew_afford(plan->crew, dealer->max_beats + STAGE_BEATS + counting_beats(n_counted),
+					   dealer->max_answers + n_counted * n_groups(plan));
+}
+
+/* The place of the tile's divisor among the batch's, which is their count if it is new. */
+static int
+find_divisor(const Plan *plan, const Batch *batch, const Tile *tile)
+{
+	uint64_t divisor = prior_divisor(plan, &tile->lanes[0]);
+	int d = 0;
+
+	while (d < batch->n_divisors && batch->divisors[d] != divisor)
+		d++;
+	return d;
+}
+
+/* As if nothing overlapped its counting and loading. */
+static double
+stage_cycles(const Plan *plan, const RunStage *stage)
+{
+	double chunk_beats = (double) stage->rows.chunk_beats;
+
+	if (plan->method == COUNTED_APART)
+		return (double) (stage->n_nodes * n_groups(plan)) + stage->scoring_cycles;
+	return chunk_beats +
+		   fmax(fmax(stage->counting_cycles, chunk_beats) * (double) stage->rows.n_chunks,
+				stage->scoring_cycles);
+}
+
+static bool
+has_room_for(const Plan *plan, const RunStage *stage, const Tile *tile, double run_cycles)
+{
+	size_t n_instructions =
+		stage->n_nodes + nodes_of(plan, tile->tails) + (stage->n_tiles + 1) * plan->max_masking;
+	bool is_long = stage->n_nodes >= LEAST_STAGE_LOADS * stage->rows.chunk_beats &&
+				   stage_cycles(plan, stage) * STAGES_PER_RUN >= run_cycles;
+
+	return !is_long && have_same_rows(plan, &stage->first.cell, &tile->lanes[0]) &&
+		   n_instructions <= node_capacity(plan) &&
+		   (!stage->rows.is_sorted ||
+			stage->n_answers + tile_answers(plan, tile) <= node_capacity(plan)) &&
+		   (stage->n_tiles + 1) * plan->query->terms.n_sums <= FPGA_PASSES;
+}
+
+static bool
+needs_own_rows(const Plan *plan, const Batch *batch, int stage, const Cell *head)
+{
+	return plan->method == OVER_SORTED_ROWS &&
+		   (stage == 0 || !have_same_rows(plan, &batch->stages[stage - 1].first.cell, head));
+}
+
+static RunStage
+new_stage(const Dealer *dealer, const Batch *batch)
+{
+	const Plan *plan = dealer->plan;
+	const Cell *head = &dealer->next.cell;
+	RunStage stage = {.first = dealer->next,
+					  .rows = batch->n_stages > 0 ? batch->stages[batch->n_stages - 1].rows
+												  : *plan->chunks};
+
+	if (needs_own_rows(plan, batch, batch->n_stages, head))
+	{
+		stage.rows.n_columns = head->places[head->size - 1];
+		stage.rows.is_sorted = true;
+		chunks_plan(plan->crew, &stage.rows);
+	}
+	return stage;
+}
+
+/* The plan has made sure that the first tile fits. */
+static bool
+add_tile(const Dealer *dealer, Batch *batch, const Tile *tile, double run_cycles)
+{
+	const Plan *plan = dealer->plan;
+	const int last = batch->n_stages - 1, divisor = find_divisor(plan, batch, tile);
+	const bool joins = last >= 0 && has_room_for(plan, &batch->stages[last], tile, run_cycles);
+	RunStage stage = joins ? batch->stages[last] : new_stage(dealer, batch);
+	int n_rounds = stage.rows.is_sorted ? plan->n_states[stage.rows.n_columns] : 1;
+	double cycles = batch->cycles - (joins ? stage_cycles(plan, &stage) : 0);
+	size_t n_answers = batch->n_answers + tile_answers(plan, tile);
+	size_t n_beats = batch->n_beats + tile_beats(plan, nodes_of(plan, tile->tails));
+
+	if (!joins)
+		n_beats += STAGE_BEATS + (needs_own_rows(plan, batch, last + 1, &tile->lanes[0])
+									  ? chunks_beats(&stage.rows)
+									  : 0);
+	stage.n_tiles++;
+	stage.n_nodes += nodes_of(plan, tile->tails);
+	stage.counting_cycles += counting_cycles(plan, tile->tails);
+	stage.n_answers += tile_answers(plan, tile);
+	stage.scoring_cycles += scoring_cycles(plan, tile->tails) * n_rounds;
+	cycles += stage_cycles(plan, &stage);
+
+	/* Rows that the host has sorted are used up, as far as a run's length allows. */
+	if (stage.rows.is_sorted && !needs_own_rows(plan, batch, last + 1, &tile->lanes[0]))
+		run_cycles = (double) plan->crew->run_cycles;
+	if (last >= 0 &&
+		(cycles > run_cycles || n_beats > dealer->max_beats || n_answers > dealer->max_answers ||
+		 (divisor + 1) * plan->n_head_priors > FPGA_PRIORS || last + !joins == MAX_STAGES))
+		return false;
+	batch->n_stages += !joins;
+	batch->stages[batch->n_stages - 1] = stage;
+	batch->n_beats = n_beats;
+	batch->n_answers = n_answers;
+	batch->cycles = cycles;
+	batch->divisors[divisor] = prior_divisor(plan, &tile->lanes[0]);
+	batch->n_divisors = GREATER(batch->n_divisors, divisor + 1);
+	return true;
+}
+
+bool
+take_batch(Dealer *dealer, Batch *batch)
+{
+	const Plan *plan = dealer->plan;
+	double run_cycles = crew_share_of(plan->crew, dealer->cycles_left, plan->scoring_cycles);
+	Tile tile;
+
+	batch->n_stages = batch->n_divisors = 0;
+	batch->n_beats = MAX_SHARED_BEATS;
+	batch->n_answers = 0;
+	batch->cycles = 0;
+	batch->stretch = (Stretch){0};
+
+	/* Counts must be back before they can be scored, so their runs are short from the start. */
+	if (dealer->counting)
+		batch->stretch = counting_take_stretch(dealer->counting,
+											   crew_share_of(plan->crew, 0, plan->counting_cycles));
+	else
+		run_cycles = fmax(run_cycles, 2.0 * (double) chunks_beats(plan->chunks));
+	for (TileStart after = dealer->next; after.cell.size > 0; dealer->next = after)
+	{
+		take_tile(plan, &after, &tile);
+		if ((dealer->counting && !counting_serves(dealer->counting, &tile)) ||
+			!add_tile(dealer, batch, &tile, run_cycles))
+			break;
+	}
+	dealer->cycles_left -= batch->cycles;
+	if (batch->stretch.n_chunks > 0)
+	{
+		batch->n_beats += STAGE_BEATS + counting_beats(batch->stretch.n_instructions);
+		batch->n_answers += batch->stretch.n_nodes * n_groups(plan);
+	}
+	return batch->n_answers > 0;
+}
+
+static Beat *
+write_passes(const Plan *plan, const Batch *batch, const RunStage *stage, Beat *next)
+{
+	int n_sums = plan->query->terms.n_sums;
+	TileStart start = stage->first;
+	size_t root = 0;
+	Tile tile;
+
+	next = begin_section(next, FPGA_TO_PASSES, (size_t) stage->n_tiles * n_sums);
+	for (int t = 0; t < stage->n_tiles; t++, root += nodes_of(plan, tile.tails))
+	{
+		take_tile(plan, &start, &tile);
+
+		size_t top_root = root + margin_nodes(plan, tile.tails) -
+						  trie_nodes(plan, plan->tail_size, tile.tails.first);
+		int first_prior = find_divisor(plan, batch, &tile) * plan->n_head_priors;
+
+		for (int s = 0; s < n_sums; s++)
+			*next++ = TO_FIELD(PASS_ROOT, root) |
+					  TO_FIELD(PASS_TOP_ROOT, top_root & low_bits(FPGA_NODE_BITS)) |
+					  TO_FIELD(PASS_FIRST_TOP, tile.tails.first) |
+					  TO_FIELD(PASS_COLUMNS, tile.tails.end) |
+					  TO_FIELD(PASS_TAIL, plan->tail_size) | TO_FIELD(PASS_ENDS, tile.ends) |
+					  TO_FIELD(PASS_FIRST_PRIOR, first_prior + s);
+	}
+	return next;
+}
+
+static Beat *
+write_instructions(const Dealer *dealer, const RunStage *stage, Beat *header, Beat *described)
+{
+	Instruction *next = (Instruction *) (header + 1);
+	TileStart start = stage->first;
+	Tile tile;
+
+	for (int t = 0; t < stage->n_tiles; t++)
+	{
+		take_tile(dealer->plan, &start, &tile);
+		next = write_counting(dealer->plan, &dealer->tries, &tile, next);
+	}
+	*described |= TO_FIELD(STAGE_CHUNKS, stage->rows.n_chunks) |
+				  TO_FIELD(STAGE_CHUNK_BEATS, stage->rows.chunk_beats);
+	return end_instructions(header, next, described);
+}
+
+static Beat *
+write_nodes(const Dealer *dealer, const RunStage *stage, Beat *headers)
+{
+	const Plan *plan = dealer->plan;
+	size_t group_beats = 1 + stage->n_nodes;
+	Beat *nodes = headers + 1;
+	TileStart start = stage->first;
+	Tile tile;
+
+	for (size_t g = 0; g < n_groups(plan); g++)
+		begin_section(headers + g * group_beats, FPGA_TO_NODES + (int) g, stage->n_nodes);
+	for (int t = 0; t < stage->n_tiles; t++, nodes += nodes_of(plan, tile.tails))
+	{
+		take_tile(plan, &start, &tile);
+		write_tile_nodes(dealer->counting, &tile, nodes, group_beats);
+	}
+	return headers + n_groups(plan) * group_beats;
+}
+
+/* These two return the end of the stage's sections, which begin with its own at `header`. */
+static Beat *
+write_scoring_stage(const Dealer *dealer, const Batch *batch, const RunStage *stage, Beat *header)
+{
+	const Plan *plan = dealer->plan;
+	Beat *described = begin_section(header, FPGA_TO_STAGE, 1), *next = described + 1;
+
+	*described = TO_FIELD(STAGE_PASSES, stage->n_tiles * plan->query->terms.n_sums);
+	if (stage == batch->stages)
+		next = write_columns(plan, write_priors(plan, batch->divisors, batch->n_divisors, next));
+	next = write_passes(plan, batch, stage, next);
+	return dealer->counting ? write_nodes(dealer, stage, next)
+							: write_instructions(dealer, stage, next, described);
+}
+
+static Beat *
+write_counting_stage(const Dealer *dealer, const Stretch *stretch, Beat *header)
+{
+	size_t chunk_beats = dealer->plan->chunks->chunk_beats;
+	Beat *described = begin_section(header, FPGA_TO_STAGE, 1);
+	Instruction *end = write_stretch(dealer->counting, stretch, (Instruction *) (described + 2));
+
+	*described = TO_FIELD(STAGE_FIRST_BEAT, stretch->first_chunk * chunk_beats) |
+				 TO_FIELD(STAGE_CHUNKS, stretch->n_chunks) |
+				 TO_FIELD(STAGE_CHUNK_BEATS, chunk_beats);
+	return end_instructions(described + 1, end, described);
+}
+
+size_t
+write_batch(const Dealer *dealer, const Batch *batch, Beat *queries, ScoreNumbers *numbers)
+{
+	const Plan *plan = dealer->plan;
+	const int n_stages = batch->n_stages + (batch->stretch.n_chunks > 0);
+	const int prior_bits = bit_length(GREATER(batch->n_divisors, 1) * plan->n_head_priors - 1);
+	Beat *starts[MAX_STAGES + 2] = {queries}, *rows = NULL;
+
+	for (int s = 0; s < n_stages; s++)
+		starts[s + 1] = s < batch->n_stages
+							? write_scoring_stage(dealer, batch, &batch->stages[s], starts[s])
+							: write_counting_stage(dealer, &batch->stretch, starts[s]);
+	for (int s = 1; s < n_stages; s++)
+		starts[s - 1][1] |= TO_FIELD(STAGE_NEXT_BEATS, starts[s + 1] - starts[s]);
+
+	Beat *end = starts[n_stages];
+
+	for (int s = 0; s < n_stages && plan->method == OVER_SORTED_ROWS; s++)
+	{
+		const RunStage *stage = &batch->stages[s];
+
+		if (needs_own_rows(plan, batch, s, &stage->first.cell))
+		{
+			rows = end;
+			chunks_write(plan->crew->arena.job, &stage->rows, dealer->steps, rows);
+			end += chunks_beats(&stage->rows);
+		}
+		starts[s][1] |=
+			TO_FIELD(STAGE_HAS_OWN_ROWS, 1) | TO_FIELD(STAGE_FIRST_BEAT, rows - queries);
+	}
+	*numbers = (ScoreNumbers){
+		.n_query_beats = (uint32_t) (starts[1] - queries),
+		.term_bits =
+			batch->n_stages > 0 ? lowest_bit(plan->crew->sizes[SIZE_TERMS]) - prior_bits : 0,
+		.scale = plan->query->terms.scale,
+		.is_entropy = plan->query->terms.kind == TERM_ENTROPY};
+	return end - queries;
+}
