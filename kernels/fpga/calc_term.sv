@@ -52,7 +52,9 @@ module calc_term (
 	);
 	delay #(64, TO_CORRECTION - 1) pass_offset (clock, offset, late_offset);
 	delay #(1, TO_CORRECTION - 1) pass_small (clock, is_small, late_is_small);
-	adder #(64) adder (.a(late_offset), .b(is_looked_up ? 0 : late_leading), .carry(1'b0), .sum(next_head));
+	adder #(64) adder (
+		.a(late_offset), .b(is_looked_up ? 0 : late_leading), .carry(1'b0), .sum(next_head)
+	);
 
 	always_ff @(posedge clock) begin
 		half <= is_entropy ? 0 : X_BITS'(1) << (scale - 1);

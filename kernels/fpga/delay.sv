@@ -8,7 +8,7 @@ module delay #(
 	input logic [BITS-1:0] early,
 	output logic [BITS-1:0] late
 );
-	localparam MAX_FLIP_FLOP_CYCLES = 5, MAX_LUTS = 32, LUT_CYCLES = 32;
+	localparam MAX_FLIP_FLOP_CYCLES = 5, MAX_LUTS = 24, LUT_CYCLES = 32;
 
 	if (CYCLES <= MAX_FLIP_FLOP_CYCLES) begin : flip_flops
 		(* shreg_extract = "no" *) logic [CYCLES*BITS-1:0] held;

@@ -8,7 +8,6 @@ module logarithm (
 	input logic [57:0] rest,
 	output logic [63:0] log
 );
-	localparam [4095:0] RECIPROCAL_LOGS = `RECIPROCAL_LOGS, EXPONENT_LOGS = `EXPONENT_LOGS;
 	localparam [63:0] ONE = ~64'b0;
 	localparam DEGREE = `LOG_SERIES_DEGREE;
 
@@ -42,12 +41,12 @@ module logarithm (
 	delay #(58, `MULTIPLY_CYCLES) pass_z_again (clock, z, late_z);
 	delay #(6, `LOG_CYCLES - 3) pass_index (clock, index, late_index);
 	delay #(6, `LOG_CYCLES - 2) pass_exponent (clock, exponent, late_exponent);
+	block_rom #(`RECIPROCAL_LOGS) reciprocal_logs (clock, late_index, of_index);
+	block_rom #(`EXPONENT_LOGS) exponent_logs (clock, late_exponent, of_exponent);
 
 	always_ff @(posedge clock) begin
 		series <= late_z - 58'(twice);
-		of_index <= RECIPROCAL_LOGS[{late_index, 6'b0}+:64];
 		fraction <= `LOG_BITS'((of_index + 64'(series)) >> (64 - `LOG_BITS));
-		of_exponent <= EXPONENT_LOGS[{late_exponent, 6'b0}+:64];
 		log <= of_exponent + 64'(fraction);
 	end
 endmodule

@@ -24,8 +24,8 @@ module multiply #(
 
 	for (genvar s = 0; s < STRIPS; s++) begin : row
 		localparam LOW = start_of(s), WIDTH = start_of(s + 1) - LOW;
-		localparam OTHER_BITS = IS_SQUARE ? B_BITS - LOW + 1 : B_BITS, PLACE = IS_SQUARE ? 2 * LOW : LOW;
-		localparam PART_BITS = WIDTH + OTHER_BITS;
+		localparam OTHER_BITS = IS_SQUARE ? B_BITS - LOW + 1 : B_BITS;
+		localparam PLACE = IS_SQUARE ? 2 * LOW : LOW, PART_BITS = WIDTH + OTHER_BITS;
 
 		logic [OTHER_BITS-1:0] other;
 		logic [PART_BITS-1:0] part;

@@ -14,9 +14,6 @@ module strip #(
 	localparam LIMB = A_BITS > `DSP_SHORT_BITS ? `DSP_SHORT_BITS : `DSP_LONG_BITS;
 	localparam PART_BITS = A_BITS + LIMB, PAIR_BITS = PART_BITS + LIMB;
 
-	// The bits that only pass through would cost a LUT each as shift registers.
-	(* shreg_extract = "no" *) logic [PAIR_BITS-1:0] low, high;
-
 	wire [4*LIMB-1:0] limbs = (4 * LIMB)'(b);
 
 	for (genvar j = 0; j < 4; j++) begin : limb
@@ -25,9 +22,9 @@ module strip #(
 		always_ff @(posedge clock) part <= a * limbs[j*LIMB+:LIMB];
 	end
 
-	always_ff @(posedge clock) begin
-		low <= {limb[1].part + (limb[0].part >> LIMB), limb[0].part[LIMB-1:0]};
-		high <= {limb[3].part + (limb[2].part >> LIMB), limb[2].part[LIMB-1:0]};
+	wire [PAIR_BITS-1:0] low = {limb[1].part + (limb[0].part >> LIMB), limb[0].part[LIMB-1:0]};
+	wire [PAIR_BITS-1:0] high = {limb[3].part + (limb[2].part >> LIMB), limb[2].part[LIMB-1:0]};
+
+	always_ff @(posedge clock)
 		product <= (A_BITS + B_BITS)'({high + (low >> 2 * LIMB), low[2*LIMB-1:0]});
-	end
 endmodule

@@ -65,7 +65,9 @@ module term_group #(
 			.clock, .write(late_fills), .write_address, .written(computed), .read_address,
 			.read(looked_up)
 		);
-		adder #(`SUM_TERMS_BITS) adder (.a(term), .b(restarts ? 0 : total), .carry(1'b0), .sum(next_total));
+		adder #(`SUM_TERMS_BITS) adder (
+			.a(term), .b(restarts ? 0 : total), .carry(1'b0), .sum(next_total)
+		);
 
 		assign totals[l*`SUM_TERMS_BITS+:`SUM_TERMS_BITS] = total;
 		assign n_occupied[l*`SUM_OCCUPIED_BITS+:`SUM_OCCUPIED_BITS] = occupied;
@@ -73,7 +75,8 @@ module term_group #(
 		always_ff @(posedge clock) begin
 			term <= late_looks_up ? looked_up : late_computes && late_turn == l ? computed : 0;
 			total <= next_total;
-			occupied <= restarts ? `SUM_OCCUPIED_BITS'(is_occupied) : occupied + `SUM_OCCUPIED_BITS'(is_occupied);
+			occupied <= occupied + `SUM_OCCUPIED_BITS'(is_occupied);
+			if (restarts) occupied <= `SUM_OCCUPIED_BITS'(is_occupied);
 		end
 	end
 endmodule

@@ -45,7 +45,7 @@ class ModelledScorer : public ComputeUnit
 	using Words = std::vector<uint64_t>;
 
 	/* From kernels/fpga/timing.svh, the reader and the writer. */
-	static constexpr double HANDSHAKE_CYCLES = 5, COUNT_PATH_CYCLES = 19, TERM_PATH_CYCLES = 105;
+	static constexpr double HANDSHAKE_CYCLES = 5, COUNT_PATH_CYCLES = 19, TERM_PATH_CYCLES = 92;
 	static constexpr double WRITER_QUEUE = 256, STAGE_CYCLES = 8;
 	static constexpr double BURST_OVERHEAD = MEMORY_LATENCY + HANDSHAKE_CYCLES;
 	static constexpr double CYCLES_PER_ANSWER = (FPGA_BURST_BEATS + 3.0) / FPGA_BURST_BEATS;
