@@ -1,5 +1,6 @@
 #include "device/costs.h"
 
+#include "fpga/interface.h"
 #include "opencl/layout.h"
 
 /* Per clock and compute unit, on NVIDIA's data-centre GPUs. A popcount covers 32 rows. */
@@ -22,13 +23,12 @@
 #define CARD_HERTZ 300e6
 #define CARD_UNITS 2
 #define CARD_LANES 16
-#define CARD_CHUNK_BITS 7040
+#define CARD_SLICES 18
 #define CARD_TERMS 16384
-#define CARD_LANES_PER_PIPELINE 4
-#define CARD_SECONDS_PER_SUBSET 8e-9
+#define CARD_SECONDS_PER_SUBSET 7e-9
 
 /* For a node's count to pass through the host, where a long table is counted apart. */
-#define CARD_CROSSING_CYCLES 32
+#define CARD_CROSSING_CYCLES 16
 
 /* To pass an answer from the device to the lattice. */
 #define SECONDS_PER_ANSWER 5e-9
@@ -43,9 +43,9 @@ const LayerLimits gpu_layer_limits = {.max_size = MAX_LAYER_SIZE,
 									  .max_cells = LAYER_CELLS};
 
 const LayerLimits card_layer_limits = {.max_size = MAX_LAYER_SIZE,
-									   .max_sums = 64,
+									   .max_sums = FPGA_PRIORS,
 									   .max_states = MAX_BITMAP_STATES,
-									   .max_planes = 255,
+									   .max_planes = FPGA_PLANES - 1,
 									   .max_cells = MAX_LAYER_CELLS};
 
 const DeviceInfo fastest_gpu = {.compute_units = 132, .megahertz = 1980};
@@ -100,16 +100,18 @@ card_layer_seconds(const Table *table, const LayerQuery *query)
 {
 	LayerShape shape = shape_of(table, query);
 	double n_states = pow(shape.n_cells / shape.n_subsets, 1.0 / query->size);
-	double n_chunks = ceil((double) table->n_rows / CARD_CHUNK_BITS);
+	double n_chunks =
+		ceil((double) table->n_rows / (CARD_SLICES * FPGA_SLICE_BEATS * FPGA_BEAT_BITS));
 	double own_share = 1 - 1 / n_states;
 	double n_nodes = shape.n_cells * pow(own_share, GREATER(query->size - 2, 1));
-	double counting =
-		n_nodes * fmin(n_chunks, n_chunks * own_share * own_share + CARD_CROSSING_CYCLES);
-	bool looks_up = (double) table->total_weight * shape.n_subsets < CARD_TERMS * shape.n_cells;
-	double finishing =
-		shape.n_cells * query->terms.n_sums * (looks_up ? 1 : CARD_LANES_PER_PIPELINE);
 
-	return fmax((counting + finishing) / (CARD_LANES * CARD_UNITS * CARD_HERTZ),
+	/* What each node takes: over all rows, over sorted rows, or apart. See worker/fpga/plan.h. */
+	double counting = n_nodes * fmin(fmin(n_chunks * own_share, ceil(n_chunks / n_states)),
+									 n_chunks * own_share * own_share + CARD_CROSSING_CYCLES);
+	bool looks_up = (double) table->total_weight * shape.n_subsets < CARD_TERMS * shape.n_cells;
+	double finishing = shape.n_cells * query->terms.n_sums * (looks_up ? 1 : FPGA_GROUP_LANES);
+
+	return fmax(fmax(counting, finishing) / (CARD_LANES * CARD_UNITS * CARD_HERTZ),
 				shape.n_subsets * CARD_SECONDS_PER_SUBSET);
 }
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <unordered_map>
 
 #include "count/fixed.h"
@@ -33,6 +34,7 @@ class ModelledScorer : public ComputeUnit
 		memcpy(&given, &registers[FPGA_FIRST_ARGUMENT / 4],
 			   registers.size() * 4 - FPGA_FIRST_ARGUMENT);
 		answers.clear();
+		used.clear();
 		now = written = 0;
 		work();
 		answers.push_back(receipt());
@@ -50,6 +52,13 @@ class ModelledScorer : public ComputeUnit
 	static constexpr double BURST_OVERHEAD = MEMORY_LATENCY + HANDSHAKE_CYCLES;
 	static constexpr double CYCLES_PER_ANSWER = (FPGA_BURST_BEATS + 3.0) / FPGA_BURST_BEATS;
 	static constexpr uint64_t REMEMBERED_TERMS = 1 << 20;
+
+	/* The file `used` tells tests which of the kernel's features a job has reached. */
+	void note_use(const std::string &feature, bool is_used)
+	{
+		if (is_used && used.insert(feature).second)
+			std::ofstream(state_file("used"), std::ios::app) << feature << '\n';
+	}
 
 	void work()
 	{
@@ -76,6 +85,7 @@ class ModelledScorer : public ComputeUnit
 		double loading = n_beats + BURST_OVERHEAD, counting = FIELD(STAGE_INSTRUCTIONS, stage) + 3;
 
 		kept.clear();
+		note_use("later_rows", rows == given.data && FIELD(STAGE_FIRST_BEAT, stage) > 0);
 		for (size_t group = 0; group < n_lanes / FPGA_GROUP_LANES && n_chunks == 0; group++)
 			for (size_t node = 0; node < sections[FPGA_TO_NODES + group].size(); node++)
 				memcpy(counts_of(node) + group * FPGA_GROUP_LANES,
@@ -99,6 +109,8 @@ class ModelledScorer : public ComputeUnit
 		now = counted = std::max({counted, now, n_passes > 0 ? filled : 0});
 		is_last_round = is_last;
 		n_summed = 0;
+		note_use("rounds", !is_last);
+		note_use("sent_counts", n_passes == 0);
 		if (n_passes == 0)
 			send_counts();
 		for (size_t pass = 0; pass < n_passes; pass++)
@@ -304,6 +316,7 @@ class ModelledScorer : public ComputeUnit
 
 		std::iota(places, places + size, 0);
 		places[size - 1] = FIELD(PASS_FIRST_TOP, pass);
+		note_use("split_tails", size > 1 && places[size - 1] >= size);
 		while (places[size - 1] < FIELD(PASS_COLUMNS, pass))
 		{
 			size_t prior = FIELD(PASS_FIRST_PRIOR, pass), p;
@@ -353,6 +366,7 @@ class ModelledScorer : public ComputeUnit
 	std::vector<std::pair<uint64_t, uint64_t>>
 		kept; /* terms and occupied cells, of the rounds so far */
 	size_t n_summed = 0;
+	std::set<std::string> used;
 	bool is_last_round = false;
 
 	/* The cycles up to which the counter, the finisher, the fill and the writer are busy. */

@@ -241,8 +241,8 @@ def test_work_spreads_over_all_units_and_cards(db, card, device, cards):
     all_on_card(db, f"SELECT rough_core(t) FROM ({generated(2000, 'i % 9', 'i % 9', *[9] * 5)}) t")
     runs = card.runs()
     assert {number for number, _ in runs} == set(cards)
-    # Each of the two calls also asks each unit for its receipt.
-    assert all(runs.count((number, unit)) > 2 for number in cards for unit in range(4))
+    # Each unit is first asked for its receipt.
+    assert all(runs.count((number, unit)) > 1 for number in cards for unit in range(4))
 
 
 def variant(card, name, contents):
@@ -262,6 +262,36 @@ def test_long_tails(db, card, score, columns, n_parents):
     db.set(xclbin=with_units(card, 1, 0, megahertz=300), device="0")
     all_on_card(db, "SELECT * FROM bn_local_scores(query => %s, score => %s, weight => 'c0',"
                 " max_parents => %s)", generated(2000, "i", *columns), score, n_parents)
+
+
+SKEWED, WEIGHT = "least(i % 7, 2)", "1 + (i % 11 = 0)::int * 6"
+WAYS = {
+    "sorted rows": ("k2", 3600, [3] * 14, 4, "1", {"rounds"}),
+    "sorted, split": ("k2", 6000, [5] * 15, 3, "1", {"rounds", "split_tails"}),
+    "sorted, many priors": ("bdeu", 6000, [4] * 3 + [5] * 8, 3, "1", {"rounds"}),
+    "sorted, weighted": ("bic", 9000, [SKEWED] + [5] * 11, 3, WEIGHT, {"rounds"}),
+    "split tails": ("bdeu", 1000, [2] * 22, 4, "1", {"split_tails"}),
+    "apart": ("k2", 30000, [2] * 16, 4, "1", {"sent_counts", "later_rows"}),
+    "apart, split": ("bic", 30000, [2] * 19, 4, WEIGHT, {"sent_counts", "split_tails"})}
+
+
+@pytest.mark.parametrize("name", WAYS)
+def test_each_way_to_lay_out_a_layer(open_db, card, monkeypatch, name):
+    """The model says that the job reaches these features, and the RTL then gets the same job."""
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    from fpga import model_scorer
+
+    score, n_rows, columns, n_parents, weight, features = WAYS[name]
+    used = card.folder / "state/used"
+    used.unlink(missing_ok=True)
+    model_scorer(card, "small")
+    for db in open_db(), open_db():
+        db.set(xclbin=with_units(card, 2, 0, megahertz=10), device="0")
+        all_on_card(db, "SELECT * FROM bn_local_scores(query => %s, score => %s, weight => 'c0',"
+                    " max_parents => %s, prune => %s)", generated(n_rows, weight, *columns),
+                    score, n_parents, len(columns) > 16)
+        assert features <= set(used.read_text().split())
+        card.behave("one_card")
 
 
 def test_xclbin_with_one_kernel(db, card):
@@ -511,6 +541,17 @@ def test_cycle_model_is_within_5_percent(card, monkeypatch):
 
     for job, simulated, modelled in check_model(card, "small"):
         assert math.isclose(modelled, simulated, rel_tol=0.05), job
+
+
+def test_auto_reckons_with_the_sizes_that_are_built(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    from fpga_model import kernel_sizes, units_on_u50
+
+    n_slices, n_lanes, _, n_terms = kernel_sizes("u50", "score")
+    costs = (ROOT / "src/device/costs.c").read_text()
+    for name, size in [("UNITS", units_on_u50("score")), ("SLICES", n_slices), ("LANES", n_lanes),
+                       ("TERMS", n_terms)]:
+        assert f"#define CARD_{name} {size}\n" in costs
 
 
 def test_manual_has_the_register_map(installed):
