@@ -151,18 +151,18 @@ lattice_advance(Lattice *lattice)
 			return false;
 	}
 	whole_layer_open(lattice);
-	for (size_t next = 0; next < lattice->below.count;)
+	for (size_t next = 0, end = first_filtered_stem(lattice); next < end;)
 	{
 		size_t start = layer->count;
-		bool extended = needs_only_survivors(lattice, next) ? extend_survivors(lattice, &next)
-															: extend_batch(lattice, &next);
 
-		if (!extended || !judge_batch(lattice, start))
+		if (!extend_batch(lattice, &next, end) || !judge_batch(lattice, start, NULL))
 			break;
 		progress->done = fmax(progress->done, done_before + (double) next);
 		if (layer->is_last)
 			layer->count = 0;
 	}
+	if (first_filtered_stem(lattice) < lattice->below.count && judge_survivors(lattice))
+		progress->done = fmax(progress->done, done_before + (double) lattice->below.count);
 	whole_layer_close(lattice);
 	if (!job_ok(lattice->arena.job))
 		return false;
@@ -187,7 +187,7 @@ count_listed(Lattice *lattice, size_t n_subsets)
 
 	lattice->request.sink = (FamilySink){.accept = count_family, .context = &count};
 	lattice->layer.count = n_subsets;
-	judge_batch(lattice, 0);
+	judge_batch(lattice, 0, NULL);
 	lattice->layer.count = 0;
 	lattice->request.sink = sink;
 	return count;
@@ -261,7 +261,7 @@ forecast_layer(Lattice *lattice, bool scores_sample)
 			if (weight == 0)
 				continue;
 
-			size_t count = extend_subset(lattice, subset, 0);
+			size_t count = extend_stems(lattice, (ExtendTask){.start = subset, .end = subset + 1});
 
 			n_made += weight * (double) count;
 			add_costs(lattice, count, weight, &cost);

@@ -123,11 +123,12 @@ offer_as_parents(const Lattice *lattice, Extension *from, int size, const uint32
  * and come in the same order as the siblings, so a cursor for each finds them.
  */
 static ALWAYS_INLINE size_t
-extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size_t at)
+extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size_t only_sibling, size_t at)
 {
 	const Layer *below = &from->below, *layer = &from->layer;
 	const uint16_t *ranks = below->last_ranks;
-	const size_t end = siblings_end(below, stem), n_siblings = end - stem - 1;
+	const size_t first = only_sibling ? only_sibling : stem + 1;
+	const size_t n_siblings = siblings_end(below, stem) - first, end = first + (only_sibling ? 1 : n_siblings);
 	uint32_t links[MAX_SIZE], cursors[MAX_SIZE], ends[MAX_SIZE];
 	uint16_t members[MAX_SIZE];
 
@@ -142,14 +143,14 @@ extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size
 		ends[i] = below->extensions[shorter + 1];
 
 		/* Where nothing was dropped, the wanted ones are the last. */
-		if (ends[i] - cursors[i] > n_siblings && ranks[ends[i] - n_siblings] <= ranks[stem + 1])
+		if (ends[i] - cursors[i] > n_siblings && ranks[ends[i] - n_siblings] <= ranks[first])
 			cursors[i] = ends[i] - (uint32_t) n_siblings;
 	}
 #pragma GCC unroll 5
 	for (int i = 0; i < size - 1; i++)
 		members[i] = below->members[stem * (size - 1) + i];
 	links[size - 1] = (uint32_t) stem;
-	for (size_t sibling = stem + 1; sibling < end; sibling++)
+	for (size_t sibling = first; sibling < end; sibling++)
 	{
 		uint16_t rank = ranks[sibling];
 		bool linked = true;
@@ -193,7 +194,7 @@ extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size
 }
 
 static ALWAYS_INLINE void
-extend_stems(int size, int n_words, Lattice *lattice, ExtendTask *task)
+run_task_of_size(int size, int n_words, Lattice *lattice, ExtendTask *task)
 {
 	const Scorer *scorer = lattice->scorer;
 	Extension from = {.below = layer_with_size(lattice->below, size - 1),
@@ -210,7 +211,7 @@ extend_stems(int size, int n_words, Lattice *lattice, ExtendTask *task)
 	{
 		size_t first = at;
 
-		at = extend_stem(lattice, &from, size, stem, at);
+		at = extend_stem(lattice, &from, size, stem, task->only_sibling, at);
 		if (from.layer.extensions)
 			from.layer.extensions[stem + 1] = (uint32_t) (at - first);
 	}
@@ -223,18 +224,16 @@ static void
 run_task(Lattice *lattice, ExtendTask *task)
 {
 	if (lattice->layer.n_words == 1)
-		CALL_WITH_SIZE(extend_stems, lattice->layer.size, 1, lattice, task);
+		CALL_WITH_SIZE(run_task_of_size, lattice->layer.size, 1, lattice, task);
 	else
-		CALL_WITH_SIZE(extend_stems, lattice->layer.size, lattice->layer.n_words, lattice, task);
+		CALL_WITH_SIZE(run_task_of_size, lattice->layer.size, lattice->layer.n_words, lattice, task);
 }
 
 size_t
-extend_subset(Lattice *lattice, size_t subset, size_t at)
+extend_stems(Lattice *lattice, ExtendTask task)
 {
-	ExtendTask task = {.start = subset, .end = subset + 1, .at = at};
-
 	run_task(lattice, &task);
-	return at + task.count;
+	return task.count;
 }
 
 static void
@@ -263,7 +262,7 @@ append_task(Lattice *lattice, const ExtendTask *task)
 }
 
 bool
-extend_batch(Lattice *lattice, size_t *next)
+extend_batch(Lattice *lattice, size_t *next, size_t end)
 {
 	const Layer *below = &lattice->below;
 	Job *job = lattice->arena.job;
@@ -272,12 +271,12 @@ extend_batch(Lattice *lattice, size_t *next)
 	/* With little memory, a batch takes no more than a few hundredths of it. */
 	size_t limit = GREATER(LESSER(BATCH_SUBSETS, job->memory_limit / 4096) / TASK_SUBSETS, 1);
 
-	for (; n_tasks < limit && *next < below->count; n_tasks++)
+	for (; n_tasks < limit && *next < end; n_tasks++)
 	{
 		ExtendTask *task = &lattice->tasks[n_tasks];
 
 		*task = (ExtendTask){.start = *next, .at = at};
-		while (*next < below->count && at - task->at < TASK_SUBSETS && job_poll_at(job, *next))
+		while (*next < end && at - task->at < TASK_SUBSETS && job_poll_at(job, *next))
 			at += count_siblings(below, (*next)++);
 		task->end = *next;
 	}

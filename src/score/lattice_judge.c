@@ -208,17 +208,13 @@ judge_subsets(int size, Lattice *lattice, size_t start, size_t end)
 		int64_t *best = best_of(layer, subset), occupied = answer[0];
 		PackedScore only_value, *values = layer->is_last ? &only_value : values_of(layer, subset);
 
-		lattice->listed[i] = 0;
-		if (occupied == DROPPED)
-			continue;
 		subset_values(scorer, members, size, answer, n_sums, values);
 
 		uint64_t hopeful =
 			prune ? find_hopeful(&judging, size, members, links_of(layer, subset), best, values[0])
 				  : low_bits(size);
 
-		if (hopeful != 0)
-			lattice->listed[i] = judge_families(lattice, subset, hopeful, values[0], occupied);
+		lattice->listed[i] = hopeful == 0 ? 0 : judge_families(lattice, subset, hopeful, values[0], occupied);
 		if (size == 2 && lattice->request.affinities)
 			note_affinities(lattice, subset, values[0]);
 		if (has_ceiling)
@@ -265,7 +261,7 @@ pass_to_sink(Lattice *lattice, size_t i)
 }
 
 bool
-judge_batch(Lattice *lattice, size_t start)
+judge_batch(Lattice *lattice, size_t start, int64_t *answers)
 {
 	const Layer *layer = &lattice->layer;
 	Backend *backend = lattice->scorer->backend;
@@ -279,11 +275,10 @@ judge_batch(Lattice *lattice, size_t start)
 						   .columns = layer->members + start * layer->size};
 	if (layer->is_last)
 		batch->terms.n_sums = 1;
-	batch->answers = NEW_UNZEROED(scratch, int64_t, batch->count * (batch->terms.n_sums + 1));
+	batch->answers = answers ? answers : NEW_UNZEROED(scratch, int64_t, batch->count * (batch->terms.n_sums + 1));
 	lattice->listed = NEW_UNZEROED(scratch, uint64_t, batch->count);
 	lattice->batch_start = start;
-	if (job_ok(job) && (lattice->whole ? answer_from_whole_layer(lattice)
-									   : backend->score_subsets(backend, batch)))
+	if (job_ok(job) && (answers || (lattice->answers_by_number ? score_unnumbered(lattice) : backend->score_subsets(backend, batch))))
 		parallel_for(job, threads_for(job, (double) batch->count * layer->size * NS_PER_FAMILY, 0),
 					 divide_up(batch->count, TASK_SUBSETS), run_judge_task, lattice);
 	for (size_t i = 0; i < batch->count && job_ok(job); i++)

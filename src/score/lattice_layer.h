@@ -19,9 +19,6 @@
 /* Nominal nanoseconds to make and judge a family, beside counting it. */
 #define NS_PER_FAMILY 6
 
-/* In place of an answer's occupied cells: the filter has dropped the subset. */
-#define DROPPED (-1)
-
 /* Bounds that are worked out in floating point are widened by this. */
 #define SLACK (1 + 1e-9)
 
@@ -53,11 +50,12 @@ typedef struct Layer
 	uint32_t *extensions;
 } Layer;
 
-/* Extends the subsets from `start` to `end`, writing from `at` on. */
+/* Extends the stems from `start` to `end`, writing from `at` on. */
 typedef struct ExtendTask
 {
 	size_t start;
 	size_t end;
+	size_t only_sibling; /* if not 0, a single stem is joined with just this one */
 	size_t at;
 	size_t count;
 } ExtendTask;
@@ -109,25 +107,27 @@ struct Lattice
 
 extern bool reserve_subsets(Lattice *lattice, size_t needed);
 
-/* Writes the subsets that extend this one of the layer below, from `at` on. Returns their end. */
-extern size_t extend_subset(Lattice *lattice, size_t subset, size_t at);
+/* Writes the task's subsets, on this thread. Returns their count. */
+extern size_t extend_stems(Lattice *lattice, ExtendTask task);
 
-/* Extends a batch's worth of the layer below, from *next on, and moves *next past them. */
-extern bool extend_batch(Lattice *lattice, size_t *next);
+/* Extends a batch's worth of the stems from *next up to `end`, and moves *next past them. */
+extern bool extend_batch(Lattice *lattice, size_t *next, size_t end);
 
-/* Counts and judges the layer's subsets from `start` on. */
-extern bool judge_batch(Lattice *lattice, size_t start);
+/* Counts and judges the layer's subsets from `start` on. Their answers may be known, or NULL. */
+extern bool judge_batch(Lattice *lattice, size_t start, int64_t *answers);
 
 /* Offers the backend the layer as a whole. It sets lattice->whole if that is taken. */
 extern void whole_layer_open(Lattice *lattice);
 extern void whole_layer_close(Lattice *lattice);
 
-/* Whether extend_survivors() can stand in for extend_batch(), from this subset below on. */
-extern bool needs_only_survivors(const Lattice *lattice, size_t next);
-extern bool extend_survivors(Lattice *lattice, size_t *next);
+/* From this stem on, a filter has left only survivors. Without one, it is the count of all stems. */
+extern size_t first_filtered_stem(const Lattice *lattice);
+
+/* Makes those survivors, and judges them. */
+extern bool judge_survivors(Lattice *lattice);
 
 /* Answers those of the batch in progress that are not among answers_by_number. */
-extern bool answer_from_whole_layer(Lattice *lattice);
+extern bool score_unnumbered(Lattice *lattice);
 
 /* Per member, with it as the child: the best gain here or below, or CLOSED. */
 static ALWAYS_INLINE int64_t *

@@ -5,7 +5,7 @@
  * number. Those with a column of too many states come first, and are scored in batches as ever.
  *
  * In the last layer, only the families that beat their subsets matter. So the backend gets a
- * filter, and only the survivors' stems are extended. A stem is a subset without its last member.
+ * filter, and only the survivors are made. A stem is a subset without its last member.
  */
 #include "score/lattice_layer.h"
 
@@ -37,9 +37,7 @@ struct WholeLayer
 	int *sum_for_value;
 	int64_t *base_bars; /* per column: its score without parents, and the fees */
 
-	/* The survivors by falling number, and how many of them the batches have passed. */
-	uint32_t *order;
-	size_t n_passed;
+	uint32_t *order; /* the survivors by falling number */
 
 	bool *is_left; /* per subset of the batch: whether it has a column that the layer lacks */
 };
@@ -103,7 +101,11 @@ estimate_wanted_share(Lattice *lattice, const LayerQuery *query)
 	if (n_stems == 0 || !reserve_subsets(lattice, lattice->scorer->table->n_columns))
 		return 0;
 	for (size_t i = 0; i < n_sampled; i++)
-		n_made += extend_subset(lattice, first + i * n_stems / n_sampled, 0);
+	{
+		size_t stem = first + i * n_stems / n_sampled;
+
+		n_made += extend_stems(lattice, (ExtendTask){.start = stem, .end = stem + 1});
+	}
 	return fmin((double) (n_made * n_stems) / (double) n_sampled /
 					(double) count_subsets_of(query->n_columns, query->size),
 				1);
@@ -380,16 +382,12 @@ whole_layer_close(Lattice *lattice)
 	lattice->answers_by_number = NULL;
 }
 
-bool
-needs_only_survivors(const Lattice *lattice, size_t next)
+size_t
+first_filtered_stem(const Lattice *lattice)
 {
-	return lattice->whole && is_filtered(lattice->whole) && next >= lattice->whole->first_stem;
-}
+	const WholeLayer *whole = lattice->whole;
 
-static const Survivor *
-nth_survivor(const WholeLayer *whole, size_t n)
-{
-	return &whole->query.survivors[whole->order[n]];
+	return whole && is_filtered(whole) ? whole->first_stem : lattice->below.count;
 }
 
 /* The lowest number that an extension of the stem can have. It never rises from stem to stem. */
@@ -405,12 +403,20 @@ lowest_extension(const Lattice *lattice, size_t stem)
 	return number;
 }
 
-/* The stem of the subset with this number, or the one after where the lattice has dropped it. */
+/*
+ * The stem of the subset with this number, or the one after where the lattice has dropped it. It is
+ * not before `low`, and as a rule near it.
+ */
 static size_t
 find_stem(const Lattice *lattice, uint64_t number, size_t low)
 {
-	size_t high = lattice->below.count;
+	size_t high = low;
 
+	for (size_t step = 1; high < lattice->below.count && lowest_extension(lattice, high) > number; step *= 2)
+	{
+		low = high + 1;
+		high = LESSER(high + step, lattice->below.count);
+	}
 	while (low < high)
 	{
 		size_t middle = (low + high) / 2;
@@ -423,87 +429,78 @@ find_stem(const Lattice *lattice, uint64_t number, size_t low)
 	return low;
 }
 
-bool
-extend_survivors(Lattice *lattice, size_t *next)
+/* Adds the subset with this number to the layer, unless bounds have ruled it out. */
+static bool
+make_survivor(Lattice *lattice, uint64_t number, size_t stem)
 {
-	WholeLayer *whole = lattice->whole;
-	Layer *layer = &lattice->layer;
-	size_t n = whole->n_passed;
+	const Layer *below = &lattice->below;
+	const uint16_t *places = lattice->numbering.places;
+	uint64_t last_place = number - lowest_extension(lattice, stem);
 
-	if (!reserve_subsets(lattice, TASK_SUBSETS + lattice->scorer->table->n_columns))
-		return false;
-	for (; n < whole->query.n_survivors && layer->count < TASK_SUBSETS; n++)
+	for (size_t sibling = stem + 1; sibling < siblings_end(below, stem); sibling++)
 	{
-		uint64_t number = nth_survivor(whole, n)->number;
+		uint16_t place = places[stem_members(lattice, sibling)[below->size - 1]];
+		ExtendTask task = {
+			.start = stem, .end = stem + 1, .only_sibling = sibling, .at = lattice->layer.count};
 
-		/* Its stem has been extended already. */
-		if (*next > whole->first_stem && lowest_extension(lattice, *next - 1) <= number)
-			continue;
-		*next = find_stem(lattice, number, *next);
-		if (*next == lattice->below.count || !job_poll_at(whole->arena.job, n))
-			break;
-		layer->count = extend_subset(lattice, (*next)++, layer->count);
+		if (place == last_place && place != NO_PLACE)
+			return extend_stems(lattice, task) > 0;
 	}
-	if (n == whole->query.n_survivors)
-		*next = lattice->below.count;
+	return false;
+}
+
+bool
+judge_survivors(Lattice *lattice)
+{
+	const WholeLayer *whole = lattice->whole;
+	Layer *layer = &lattice->layer;
+	int64_t(*answers)[2] = arena_alloc(whole->arena, TASK_SUBSETS, sizeof(*answers));
+	size_t stem = whole->first_stem;
+
+	if (!answers || !reserve_subsets(lattice, TASK_SUBSETS))
+		return false;
+	for (size_t start = 0; start < whole->query.n_survivors && job_poll(whole->arena.job); start += TASK_SUBSETS)
+	{
+		for (size_t n = start; n < LESSER(start + TASK_SUBSETS, whole->query.n_survivors); n++)
+		{
+			const Survivor *survivor = &whole->query.survivors[whole->order[n]];
+
+			stem = find_stem(lattice, survivor->number, stem);
+			if (stem < lattice->below.count && make_survivor(lattice, survivor->number, stem))
+				memcpy(answers[layer->count++], survivor->answer, sizeof(*answers));
+		}
+		judge_batch(lattice, 0, *answers);
+		layer->count = 0;
+	}
 	return job_ok(whole->arena.job);
 }
 
-/* NULL if the subset did not pass the filter. The numbers must fall from call to call. */
-static const int64_t *
-find_survivor(WholeLayer *whole, uint64_t number)
-{
-	const LayerQuery *query = &whole->query;
-
-	while (whole->n_passed < query->n_survivors &&
-		   nth_survivor(whole, whole->n_passed)->number > number)
-		whole->n_passed++;
-	if (whole->n_passed == query->n_survivors ||
-		nth_survivor(whole, whole->n_passed)->number != number)
-		return NULL;
-	return nth_survivor(whole, whole->n_passed)->answer;
-}
-
 static void
-answer_subsets(void *context, size_t task, int thread)
+find_unnumbered(void *context, size_t task, int thread)
 {
-	Lattice *lattice = context;
-	WholeLayer *whole = lattice->whole;
+	const Lattice *lattice = context;
 	const SubsetBatch *batch = &lattice->batch;
 
 	for (size_t i = task * TASK_SUBSETS; i < LESSER((task + 1) * TASK_SUBSETS, batch->count); i++)
-	{
-		uint64_t number =
-			number_of_subset(&lattice->numbering, batch_subset(batch, i), batch->size);
-
-		whole->is_left[i] = number == NO_NUMBER;
-		if (whole->is_left[i] || !is_filtered(whole))
-			continue;
-
-		const int64_t *answer = find_survivor(whole, number);
-
-		batch_answer(batch, i)[0] = answer ? answer[0] : DROPPED;
-		batch_answer(batch, i)[1] = answer ? answer[1] : 0;
-	}
+		lattice->whole->is_left[i] =
+			number_of_subset(&lattice->numbering, batch_subset(batch, i), batch->size) == NO_NUMBER;
 }
 
 bool
-answer_from_whole_layer(Lattice *lattice)
+score_unnumbered(Lattice *lattice)
 {
 	WholeLayer *whole = lattice->whole;
 	const SubsetBatch *batch = &lattice->batch;
 	Job *job = whole->arena.job;
 
-	if (!is_filtered(whole) && whole->query.n_columns == lattice->scorer->table->n_columns)
+	if (whole->query.n_columns == lattice->scorer->table->n_columns)
 		return true;
 
 	Arena scratch = arena_open(job);
-	int n_threads =
-		is_filtered(whole) ? 1 : threads_for(job, (double) batch->count * NS_PER_NUMBER, 0);
 
 	whole->is_left = NEW_UNZEROED(scratch, bool, batch->count);
-	if (whole->is_left && parallel_for(job, n_threads, divide_up(batch->count, TASK_SUBSETS),
-									   answer_subsets, lattice))
+	if (parallel_for(job, threads_for(job, (double) batch->count * NS_PER_NUMBER, 0),
+					 divide_up(batch->count, TASK_SUBSETS), find_unnumbered, lattice))
 		score_chosen_subsets(lattice->scorer->backend, batch, whole->is_left);
 	return arena_close(scratch);
 }
