@@ -177,12 +177,14 @@ fill_task_for(SimdLevel level)
 static void
 place_copies(Job *job, const Table *table, size_t first_row, uint32_t *row_of_bit)
 {
+	const uint64_t *weights = table->weights;
 	size_t n_copies = table->total_weight - table->n_rows;
 
 	for (size_t row = first_row; row < table->n_rows; row++)
 		*row_of_bit++ = (uint32_t) row;
 	for (size_t row = 0, done = 0; done < n_copies && job_poll_at(job, row); row++)
-		for (uint64_t copy = 1; copy < table->weights[row] && job_poll_at(job, done); copy++)
+		for (uint64_t copy = 1;
+			 __builtin_expect(copy < weights[row], false) && job_poll_at(job, done); copy++)
 			row_of_bit[done++] = (uint32_t) row;
 }
 

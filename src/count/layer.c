@@ -68,9 +68,10 @@ layer_place_arrays(LayerQuery *query, void *memory)
 bool
 numbering_open(Arena arena, const Table *table, const LayerQuery *query, Numbering *numbering)
 {
-	*numbering =
-		(Numbering){.places = NEW_UNZEROED(arena, uint16_t, table->n_columns),
-					.parts = arena_alloc(arena, query->n_columns, sizeof(*numbering->parts))};
+	*numbering = (Numbering){
+		.places = NEW_UNZEROED(arena, uint16_t, table->n_columns),
+		.parts = arena_alloc(arena, query->n_columns, sizeof(*numbering->parts)),
+		.column_parts = arena_alloc(arena, table->n_columns, sizeof(*numbering->column_parts))};
 	if (!job_ok(arena.job))
 		return false;
 	memset(numbering->places, 0xff, table->n_columns * sizeof(uint16_t));
@@ -80,6 +81,10 @@ numbering_open(Arena arena, const Table *table, const LayerQuery *query, Numberi
 		for (int i = 0; i < query->size; i++)
 			numbering->parts[place][i] = (uint32_t) count_subsets_of(place, i + 1);
 	}
+	for (int c = 0; c < table->n_columns; c++)
+		for (int i = 0, place = numbering->places[c]; i < query->size; i++)
+			numbering->column_parts[c][i] =
+				place == NO_PLACE ? BIT(32) : numbering->parts[place][i];
 	return true;
 }
 

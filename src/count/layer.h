@@ -48,8 +48,9 @@ count_subsets_of(int n, int k)
 /* For finding the numbers of subsets of up to a layer's size. */
 typedef struct Numbering
 {
-	uint16_t *places;                  /* per column of the table, or NO_PLACE */
-	uint32_t (*parts)[MAX_LAYER_SIZE]; /* per place: what it adds as each member */
+	uint16_t *places;                         /* per column of the table, or NO_PLACE */
+	uint32_t (*parts)[MAX_LAYER_SIZE];        /* per place: what it adds as each member */
+	uint64_t (*column_parts)[MAX_LAYER_SIZE]; /* the same per column; 2^32 without a place */
 } Numbering;
 
 extern bool numbering_open(Arena arena, const Table *table, const LayerQuery *query,
@@ -63,14 +64,8 @@ number_of_subset(const Numbering *numbering, const uint16_t *columns, int size)
 
 #pragma GCC unroll 6
 	for (int i = 0; i < size; i++)
-	{
-		uint16_t place = numbering->places[columns[i]];
-
-		if (place == NO_PLACE)
-			return NO_NUMBER;
-		number += numbering->parts[place][size - 1 - i];
-	}
-	return number;
+		number += numbering->column_parts[columns[i]][size - 1 - i];
+	return number > UINT32_MAX ? NO_NUMBER : number;
 }
 
 /* The reverse. */

@@ -23,8 +23,7 @@ share_planes(Device *device)
 	return device->has_paid_for_planes && send_planes(device, bitmaps);
 }
 
-/* Gives up to half of the survivors' room, which is seldom needed, if the rest fits the exchange.
- */
+/* Gives up as much as half of the survivors' room, if the layer then fits the exchange. */
 static void
 fit_exchange(LayerQuery *query)
 {

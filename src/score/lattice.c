@@ -46,19 +46,26 @@ static void
 describe_quick_children(Lattice *lattice)
 {
 	const Scorer *scorer = lattice->scorer;
+	const Gains *gains = lattice->request.gains;
 	Score fees = score_penalty(scorer, 0, lattice->layer.size - 1, 0);
 
 	for (int c = 0; c < scorer->table->n_columns; c++)
 	{
-		int64_t room = (int64_t) GREATER(-lattice->request.gains->base_scores[c] - fees, -1);
+		int64_t room = (int64_t) GREATER(-gains->base_scores[c] - fees, -1);
 		int64_t cell_penalty = (int64_t) score_penalty(scorer, c, 0, 1);
+
+		/* qNML's ceiling is not linear in the occupied cells, so it is always worked out. */
+		bool is_linear = scorer->kind != SCORE_QNML;
 
 		lattice->quick_children[c] = (QuickChild){
 			.room = room,
 			.cell_penalty = cell_penalty,
 			.most_cells = (room + 1) / (cell_penalty + 1) + 1,
-			.cell_loss = scorer->kind == SCORE_QNML ? 0 : 1 - (int64_t) fit_ceiling(scorer, c, 1),
-			.sum = scorer->sum_for_child[c]};
+			.sum = scorer->sum_for_child[c],
+			.ceiling = is_linear ? (room >> gains->shift) - gain_margin(gains, 0) : -1,
+			.cell_loss = is_linear ? (int64_t) (-fit_ceiling(scorer, c, 1) >> gains->shift) + 1 +
+										 gain_margin(gains, 1)
+								   : 0};
 	}
 }
 

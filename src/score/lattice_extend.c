@@ -118,17 +118,33 @@ offer_as_parents(const Lattice *lattice, Extension *from, int size, const uint32
 	return any != 0;
 }
 
+/* Moves the cursor past lower ranks. Returns whether it then stands at this one. */
+static ALWAYS_INLINE bool
+seek_rank(const uint16_t *ranks, uint32_t *cursor, uint32_t end, uint16_t rank)
+{
+	for (; *cursor < end; ++*cursor)
+	{
+		if (__builtin_expect(ranks[*cursor] == rank, true))
+			return true;
+		if (ranks[*cursor] > rank)
+			break;
+	}
+	return false;
+}
+
 /*
  * Each sibling adds its last member to the stem. The result's other subsets extend the stem's own,
  * and come in the same order as the siblings, so a cursor for each finds them.
  */
 static ALWAYS_INLINE size_t
-extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size_t only_sibling, size_t at)
+extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size_t only_sibling,
+			size_t at)
 {
 	const Layer *below = &from->below, *layer = &from->layer;
 	const uint16_t *ranks = below->last_ranks;
 	const size_t first = only_sibling ? only_sibling : stem + 1;
-	const size_t n_siblings = siblings_end(below, stem) - first, end = first + (only_sibling ? 1 : n_siblings);
+	const size_t n_siblings = siblings_end(below, stem) - first;
+	const size_t end = first + (only_sibling ? 1 : n_siblings);
 	uint32_t links[MAX_SIZE], cursors[MAX_SIZE], ends[MAX_SIZE];
 	uint16_t members[MAX_SIZE];
 
@@ -158,10 +174,10 @@ extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size
 #pragma GCC unroll 4
 		for (int i = 0; i < size - 2; i++)
 		{
-			while (cursors[i] < ends[i] && ranks[cursors[i]] < rank)
-				cursors[i]++;
+			bool is_found = seek_rank(ranks, &cursors[i], ends[i], rank);
+
 			links[i] = cursors[i];
-			if (cursors[i] < ends[i] && ranks[cursors[i]] == rank)
+			if (is_found)
 				cursors[i]++;
 			else
 				linked = false;
@@ -170,12 +186,12 @@ extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size
 			continue;
 		links[size - 2] = (uint32_t) sibling;
 		members[size - 1] = below->members[(sibling + 1) * (size - 1) - 1];
+		memcpy(layer->members + at * size, below->members + stem * (size - 1),
+			   (size - 1) * sizeof(uint16_t));
+		layer->members[at * size + size - 1] = members[size - 1];
 #pragma GCC unroll 6
 		for (int i = 0; i < size; i++)
-		{
-			layer->members[at * size + i] = members[i];
 			links_of(layer, at)[i] = links[i];
-		}
 
 		bool wanted = inherit(from, size, members, links, best_of(layer, at));
 
@@ -212,6 +228,8 @@ run_task_of_size(int size, int n_words, Lattice *lattice, ExtendTask *task)
 		size_t first = at;
 
 		at = extend_stem(lattice, &from, size, stem, task->only_sibling, at);
+
+		/* settle_layer() adds these up. A sample or a last layer keeps none. */
 		if (from.layer.extensions)
 			from.layer.extensions[stem + 1] = (uint32_t) (at - first);
 	}
@@ -220,13 +238,15 @@ run_task_of_size(int size, int n_words, Lattice *lattice, ExtendTask *task)
 		note_closing(lattice);
 }
 
+/* Up to 64 columns, a set of them is one word, which spares the loops over words. */
 static void
 run_task(Lattice *lattice, ExtendTask *task)
 {
 	if (lattice->layer.n_words == 1)
 		CALL_WITH_SIZE(run_task_of_size, lattice->layer.size, 1, lattice, task);
 	else
-		CALL_WITH_SIZE(run_task_of_size, lattice->layer.size, lattice->layer.n_words, lattice, task);
+		CALL_WITH_SIZE(run_task_of_size, lattice->layer.size, lattice->layer.n_words, lattice,
+					   task);
 }
 
 size_t

@@ -100,16 +100,13 @@ static ALWAYS_INLINE void
 close_by_ceiling(Lattice *lattice, const Judging *judging, int size, const uint16_t *members,
 				 int64_t *best, int64_t occupied)
 {
-	const int64_t margin = gain_margin(lattice->request.gains, occupied);
-	const bool is_qnml = lattice->scorer->kind == SCORE_QNML;
-
 #pragma GCC unroll 6
 	for (int i = 0; i < size; i++)
 	{
 		const QuickChild *quick = &judging->quick_children[members[i]];
-		int64_t least = (quick->room - occupied * quick->cell_loss) >> judging->gain_shift;
 
-		if (__builtin_expect(least - margin <= best[i] || is_qnml, false) && best[i] != CLOSED)
+		if (__builtin_expect(quick->ceiling - occupied * quick->cell_loss <= best[i], false) &&
+			best[i] != CLOSED)
 			close_if_at_ceiling(lattice, members[i], occupied, &best[i]);
 	}
 }
@@ -208,13 +205,15 @@ judge_subsets(int size, Lattice *lattice, size_t start, size_t end)
 		int64_t *best = best_of(layer, subset), occupied = answer[0];
 		PackedScore only_value, *values = layer->is_last ? &only_value : values_of(layer, subset);
 
+		prefetch_lower_numbers(answer);
 		subset_values(scorer, members, size, answer, n_sums, values);
 
 		uint64_t hopeful =
 			prune ? find_hopeful(&judging, size, members, links_of(layer, subset), best, values[0])
 				  : low_bits(size);
 
-		lattice->listed[i] = hopeful == 0 ? 0 : judge_families(lattice, subset, hopeful, values[0], occupied);
+		lattice->listed[i] =
+			hopeful == 0 ? 0 : judge_families(lattice, subset, hopeful, values[0], occupied);
 		if (size == 2 && lattice->request.affinities)
 			note_affinities(lattice, subset, values[0]);
 		if (has_ceiling)
@@ -275,18 +274,19 @@ judge_batch(Lattice *lattice, size_t start, int64_t *answers)
 						   .columns = layer->members + start * layer->size};
 	if (layer->is_last)
 		batch->terms.n_sums = 1;
-	batch->answers = answers ? answers : NEW_UNZEROED(scratch, int64_t, batch->count * (batch->terms.n_sums + 1));
+	batch->answers = answers
+						 ? answers
+						 : NEW_UNZEROED(scratch, int64_t, batch->count * (batch->terms.n_sums + 1));
 	lattice->listed = NEW_UNZEROED(scratch, uint64_t, batch->count);
 	lattice->batch_start = start;
-	if (job_ok(job) && (answers || (lattice->answers_by_number ? score_unnumbered(lattice) : backend->score_subsets(backend, batch))))
+	if (job_ok(job) &&
+		(answers || (lattice->answers_by_number ? score_unnumbered(lattice)
+												: backend->score_subsets(backend, batch))))
 		parallel_for(job, threads_for(job, (double) batch->count * layer->size * NS_PER_FAMILY, 0),
 					 divide_up(batch->count, TASK_SUBSETS), run_judge_task, lattice);
-	for (size_t i = 0; i < batch->count && job_ok(job); i++)
-	{
-		if (lattice->listed[i] != 0)
-			pass_to_sink(lattice, i);
-		if (i % TASK_SUBSETS == 0)
-			job_poll(job);
-	}
+	for (size_t first = 0; first < batch->count && job_poll(job); first += TASK_SUBSETS)
+		for (size_t i = first, end = LESSER(first + TASK_SUBSETS, batch->count); i < end; i++)
+			if (lattice->listed[i] != 0 && !pass_to_sink(lattice, i))
+				break;
 	return arena_close(scratch);
 }

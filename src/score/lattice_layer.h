@@ -19,6 +19,9 @@
 /* Nominal nanoseconds to make and judge a family, beside counting it. */
 #define NS_PER_FAMILY 6
 
+/* Some dozens of subsets ahead, which hides a trip to memory. */
+#define PREFETCH_BYTES 1024
+
 /* Bounds that are worked out in floating point are widened by this. */
 #define SLACK (1 + 1e-9)
 
@@ -31,7 +34,12 @@
 	 : (size) == 6 ? function(6, __VA_ARGS__)                                                      \
 				   : function(size, __VA_ARGS__))
 
-/* A subset's record has what a link to it is followed for; see best_of() and those after it. */
+/*
+ * A subset has a record, whose parts best_of() and the functions after it give. So following a link
+ * reads one place, and most of a layer is one block, which the allocator can use again in the next
+ * call. Huge pages would be no surer way to spare its page faults: a virtual machine can take
+ * milliseconds over each.
+ */
 typedef struct Layer
 {
 	int size;
@@ -69,8 +77,11 @@ typedef struct QuickChild
 	int64_t room;         /* what a fit of 0 would gain before the penalty for cells; at least -1 */
 	int64_t cell_penalty; /* for each cell of its parents, rounded down */
 	uint64_t most_cells;  /* the penalty for so many is beyond the room, yet does not overflow */
-	int64_t cell_loss;    /* fit_ceiling() falls by less for each occupied cell, but under qNML */
 	size_t sum;           /* the one that gives its parents' value */
+
+	/* In gains, fit_ceiling() less gain_margin() is at least ceiling - occupied * cell_loss. */
+	int64_t ceiling;
+	int64_t cell_loss;
 } QuickChild;
 
 typedef struct WholeLayer WholeLayer;
@@ -90,11 +101,10 @@ struct Lattice
 	QuickChild *quick_children; /* per column */
 	Layer below;
 	Layer layer;
-	WholeLayer *whole;       /* NULL unless the backend has scored the layer as a whole */
 	_Atomic bool closes_any; /* false if none of the layer's families is closed */
+	WholeLayer *whole;       /* NULL unless the backend has scored the layer as a whole */
 
-	/* Not NULL if that was without a filter. Only the subsets that it lacks need a batch's answers.
-	 */
+	/* Not NULL if that was without a filter. A batch then answers only what it lacks. */
 	const int64_t *answers_by_number;
 	Numbering numbering;
 
@@ -120,7 +130,7 @@ extern bool judge_batch(Lattice *lattice, size_t start, int64_t *answers);
 extern void whole_layer_open(Lattice *lattice);
 extern void whole_layer_close(Lattice *lattice);
 
-/* From this stem on, a filter has left only survivors. Without one, it is the count of all stems. */
+/* From this stem on, a filter has left only survivors. Without one, it is past the last. */
 extern size_t first_filtered_stem(const Lattice *lattice);
 
 /* Makes those survivors, and judges them. */
@@ -189,6 +199,13 @@ static inline size_t
 count_siblings(const Layer *below, size_t subset)
 {
 	return siblings_end(below, subset) - subset - 1;
+}
+
+/* For a whole layer's arrays, which are met by falling number. CPUs are slow to foresee that. */
+static ALWAYS_INLINE void
+prefetch_lower_numbers(const void *at)
+{
+	__builtin_prefetch((const void *) ((uintptr_t) at - PREFETCH_BYTES));
 }
 
 /* Many threads may call it, so it leaves their caches alone where it can. */

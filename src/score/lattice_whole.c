@@ -212,6 +212,8 @@ fill_stem_bars(int size, const Lattice *lattice, size_t start, size_t end)
 		int32_t *bars = whole.query.filter.bars + number * whole.query.filter.stride;
 		const PackedScore *values = values_of(&below, stem);
 
+		prefetch_lower_numbers(bars);
+
 		/* No best gain is below 0, and CLOSED is so high that it comes out as the highest bar. */
 #pragma GCC unroll 6
 		for (int i = 0; i < size; i++)
@@ -412,7 +414,8 @@ find_stem(const Lattice *lattice, uint64_t number, size_t low)
 {
 	size_t high = low;
 
-	for (size_t step = 1; high < lattice->below.count && lowest_extension(lattice, high) > number; step *= 2)
+	for (size_t step = 1; high < lattice->below.count && lowest_extension(lattice, high) > number;
+		 step *= 2)
 	{
 		low = high + 1;
 		high = LESSER(high + step, lattice->below.count);
@@ -459,7 +462,8 @@ judge_survivors(Lattice *lattice)
 
 	if (!answers || !reserve_subsets(lattice, TASK_SUBSETS))
 		return false;
-	for (size_t start = 0; start < whole->query.n_survivors && job_poll(whole->arena.job); start += TASK_SUBSETS)
+	for (size_t start = 0; start < whole->query.n_survivors && job_poll(whole->arena.job);
+		 start += TASK_SUBSETS)
 	{
 		for (size_t n = start; n < LESSER(start + TASK_SUBSETS, whole->query.n_survivors); n++)
 		{

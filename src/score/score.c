@@ -132,9 +132,12 @@ values_by_cells(const Scorer *scorer, Score log_cells, const int64_t *answer, in
 				PackedScore *values)
 {
 	for (int s = 0; s < n_sums; s++)
-		values[s] = sum_value(scorer, answer, s,
-							  scorer->kind == SCORE_BDEU ? scorer->log_ess - log_cells
-														 : scorer->log_priors[s]);
+	{
+		Score log_prior =
+			scorer->kind == SCORE_BDEU ? scorer->log_ess - log_cells : scorer->log_priors[s];
+
+		values[s] = answer[1 + s] + (answer[0] * log_prior >> (LOG_BITS - scorer->terms.scale));
+	}
 	if (scorer->kind == SCORE_QNML)
 		values[0] -= regret_of(scorer, log_cells);
 }

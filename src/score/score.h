@@ -69,14 +69,6 @@ scores_by_subsets(const Scorer *scorer)
 	return scorer->kind != SCORE_BDS && !scorer->gaussian;
 }
 
-/* A sum of the backend's answer, with the logarithm of the prior for each occupied cell. */
-static ALWAYS_INLINE Score
-sum_value(const Scorer *scorer, const int64_t *answer, int sum, Score log_prior)
-{
-	return answer[1 + sum] +
-		   (log_prior == 0 ? 0 : answer[0] * log_prior >> ((LOG_BITS - scorer->terms.scale) & 63));
-}
-
 /* As subset_values(), given the logarithm of the subset's number of cells in Q6.58. */
 extern void values_by_cells(const Scorer *scorer, Score log_cells, const int64_t *answer,
 							int n_sums, PackedScore *values);
@@ -90,8 +82,11 @@ subset_values(const Scorer *scorer, const uint16_t *columns, int size, const int
 
 	if (scorer->kind != SCORE_BDEU && scorer->kind != SCORE_QNML)
 	{
+		/* What values_by_cells() gives, which under these scores fits a word. */
+		uint64_t occupied = (uint64_t) answer[0] << (scorer->terms.scale + 64 - LOG_BITS);
+
 		for (int s = 0; s < n_sums; s++)
-			values[s] = sum_value(scorer, answer, s, (int64_t) scorer->log_priors[s]);
+			values[s] = answer[1 + s] + (int64_t) multiply_high(occupied, scorer->log_priors[s]);
 		return;
 	}
 	for (int i = 0; i < size; i++)

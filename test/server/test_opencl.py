@@ -76,6 +76,12 @@ def test_layer_larger_than_the_exchange(db):
     assert device_phase(db).startswith(f"{1030 * 1029 // 2} subsets")
 
 
+def test_filter_that_fills_the_exchange(db):
+    on_both(db, "SELECT * FROM bn_local_scores(%s, 'bic', max_parents => 3, prune => true)",
+            linked_table(db, "ninety_five_columns", 95, 500, 2))
+    assert device_phase(db).endswith("; 0 on the CPU")
+
+
 def test_sparse_count_tables_go_to_the_cpu(db):
     on_both(db, "SELECT * FROM bn_local_scores(score => 'bic', discretize => false,"
             " max_parents => 2, query =>"
