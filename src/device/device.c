@@ -209,6 +209,7 @@ device_open(Arena arena, Backend *cpu, WorkerProcess *worker, const DeviceChoice
 	device->load.finds_core = choice->finds_core;
 	device->load.table = *table;
 	device->load.host_bytes = host_bytes;
+	device->load.simd = job->simd;
 	device->load.device_bytes = choice->max_memory;
 	worker_unload(worker);
 	return arena_charge(arena, host_bytes) && send_columns(device) ? device : NULL;

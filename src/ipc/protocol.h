@@ -103,8 +103,9 @@ typedef struct Request
 	int device;
 	bool takes_all;
 	bool finds_core;
-	Table table;         /* its sizes only */
-	size_t host_bytes;   /* what the worker may use of this machine's memory */
+	Table table;       /* its sizes only */
+	size_t host_bytes; /* what the worker may use of this machine's memory */
+	SimdLevel simd;
 	size_t device_bytes; /* and of the device's */
 
 	size_t parcel_bytes;

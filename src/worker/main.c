@@ -97,6 +97,7 @@ load_table(const Request *request, Reply *reply)
 {
 	unload_table();
 	job_begin(&job, request->host_bytes);
+	job.simd = request->simd;
 	job.interrupted = is_stopped;
 	take_piece(request);
 	table = request->table;

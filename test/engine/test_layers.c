@@ -360,6 +360,7 @@ check_layer(Test *test, Backend *backend, LayerQuery query, bool is_filtered)
 		}
 		needed.survivors = ARRAY(Survivor, count);
 		CHECK(score_layer_plainly(&plain->backend, &needed));
+		CHECK(needed.n_survivors == query.n_survivors);
 		for (size_t i = 0; i < needed.n_survivors; i++)
 			CHECK(survives[needed.survivors[i].number]);
 	}
@@ -395,6 +396,7 @@ TEST(backend_scores_whole_layers, 60)
 	static const int row_counts[] = {1, 63, 64, 65, 513, 2049, 7000};
 	int max_states = (int[]){2, 3, 5, 36}[test->round % 4];
 
+	draw_machine(test);
 	check_layers(test,
 				 (SampleShape){draw(test, 2, 12), row_counts[test->round % 7], max_states,
 							   (int[]){0, 0, 4, 12, 26}[test->round % 5]},

@@ -273,7 +273,7 @@ add_own_cells(const Counting *counting, const Lane *lane, int i, Cell own, bool 
 		const uint32_t *counts = counts_under(counting, &own, lane->depth) + lane->first_node;
 		uint32_t *restrict sums = lane->counts;
 
-		for (size_t node = 0; node < lane->n_nodes; node++)
+		for (size_t node = 0, n_nodes = lane->n_nodes; node < n_nodes; node++)
 			sums[node] += subtracts ? -counts[node] : counts[node];
 	}
 	else if (!is_last_state(counting->plan, head, i))
