@@ -4,7 +4,7 @@ SIZE ?= u50
 OUT = build/fpga-$(SIZE)
 
 # For one compute unit, in the order of interface.h. The small sizes are for simulation.
-SIZES_u50_fpgaml_score = 18 16 36 16384
+SIZES_u50_fpgaml_score = 20 16 36 16384
 SIZES_u50_fpgaml_core = 20 64 512
 SIZES_small_fpgaml_score = 2 8 1 256
 SIZES_small_fpgaml_core = 7 8 32

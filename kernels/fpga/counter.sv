@@ -29,7 +29,7 @@ module counter #(
 	localparam PER_BEAT = `BEAT_BITS / `INSTRUCTION_BITS, PART_BITS = $clog2(PER_BEAT);
 	localparam BEAT_NUMBER_BITS = $clog2(NODES / PER_BEAT), PLANE_BITS = $clog2(`PLANES);
 	localparam SUM_BITS = $clog2(SLICES * `SLICE_BEATS * `BEAT_BITS + 1);
-	localparam FETCH_CYCLES = 2, TO_SUMS = SLICES + `SLICE_CYCLES;
+	localparam FETCH_CYCLES = 2, TO_SUMS = SLICES + `SLICE_CYCLES + `CORRECTION_CYCLES;
 
 	logic [`NODE_BITS-1:0] next, n_left;
 	logic [PART_BITS-1:0] part;
@@ -37,6 +37,7 @@ module counter #(
 	logic [`INSTRUCTION_BITS-1:0] instruction;
 	logic [LANES-1:0] next_lane;
 	logic [`HEADER_POWER_BITS-1:0] late_power;
+	logic [LANES*SUM_BITS-1:0] corrected;
 	logic is_valid, late_bank, restarts;
 
 	wire [`INSTRUCTION_DEPTH_BITS-1:0] own_depth = instruction[`INSTRUCTION_DEPTH];
@@ -77,7 +78,7 @@ module counter #(
 		logic [`INSTRUCTION_DEPTH_BITS-1:0] depth, parent_depth;
 		logic is_root, inverts;
 		logic [LANES-1:0] holds;
-		logic [LANES*SUM_BITS-1:0] earlier_sums, sums;
+		logic [(LANES+1)*SUM_BITS-1:0] earlier_sums, sums;
 
 		if (s == 0) begin : first
 			assign earlier_sums = 0;
@@ -108,9 +109,12 @@ module counter #(
 			.is_root, .inverts, .holds, .sums(earlier_sums), .next_sums(sums)
 		);
 	end
+	corrector #(.LANES(LANES), .SUM_BITS(SUM_BITS)) corrector (
+		.clock, .holds(link[SLICES-1].holds), .sums(link[SLICES-1].sums), .counts(corrected)
+	);
 
 	always_ff @(posedge clock)
 		for (int l = 0; l < LANES; l++)
 			counts[l*`COUNT_BITS+:`COUNT_BITS] <=
-				`COUNT_BITS'(link[SLICES-1].sums[l*SUM_BITS+:SUM_BITS]) << late_power;
+				`COUNT_BITS'(corrected[l*SUM_BITS+:SUM_BITS]) << late_power;
 endmodule

@@ -53,7 +53,7 @@
  *          Priors, columns and offsets come with the first stage.
  * INSTRUCTION  Makes the mask at DEPTH: the plane, or with INVERTS its complement, ANDed with the
  *          mask above, or with NARROWS with the mask at DEPTH itself. Depth 0 is the plane alone.
- *          HOLDS gives the mask to the next lane. COUNTS counts it in all lanes, for the next node.
+ *          HOLDS gives the mask to the next lane. Or else COUNTS counts it in all lanes, as a node.
  * COLUMN   Its planes, and for each position in a tail what it adds to the number of the prior.
  *          A beat of TO_OFFSETS has, for each depth, how far a plane's node lies from its parent.
  * PASS     Scores the tails of TAIL columns whose highest is from FIRST_TOP up to COLUMNS. Nodes

@@ -32,7 +32,8 @@ module score_kernel #(
 	localparam [2:0] IDLE = 0, LOAD = 1, BEGIN = 2, NEXT_CHUNK = 3, COUNT = 4, SETTLE = 5, DRAIN = 6;
 	localparam NODES = NODE_BLOCKS * `BLOCK_NODES, BEAT_BYTES = `BEAT_BITS / 8;
 	localparam PRIOR_BITS = $clog2(`PRIORS), TO_COUNTS = `ADDRESS_CYCLES + `NODE_READ_CYCLES;
-	localparam BEGIN_CYCLES = 4, SETTLE_CYCLES = SLICES + `SLICE_CYCLES + `NODE_READ_CYCLES + 2;
+	localparam BEGIN_CYCLES = 4;
+	localparam SETTLE_CYCLES = SLICES + `SLICE_CYCLES + `CORRECTION_CYCLES + `NODE_READ_CYCLES + 2;
 
 	logic [2:0] state;
 	logic [`BEAT_BITS-1:0] stage;

@@ -1,6 +1,6 @@
 // Some rows of a chunk: their planes in two banks, the stack of masks, and a lane for each head.
-// It adds its counts to those of the slice before, `SLICE_CYCLES after their instruction. An
-// instruction that holds gives no counts.
+// It adds the lanes' counts to the sums of the slice before, `SLICE_CYCLES after their instruction.
+// One more sum has the pairs that lane.sv calls full if the instruction holds, and else the empty ones.
 `include "interface.svh"
 `include "timing.svh"
 
@@ -19,8 +19,8 @@ module slice #(
 	input logic is_root, inverts,
 	input logic [LANES-1:0] holds,
 
-	input logic [LANES*SUM_BITS-1:0] sums,
-	output logic [LANES*SUM_BITS-1:0] next_sums
+	input logic [(LANES+1)*SUM_BITS-1:0] sums,
+	output logic [(LANES+1)*SUM_BITS-1:0] next_sums
 );
 	localparam ROWS = `SLICE_BEATS * `BEAT_BITS;
 
@@ -28,7 +28,8 @@ module slice #(
 	logic [ROWS-1:0] read, plane, mask;
 	logic [`INSTRUCTION_DEPTH_BITS-1:0] late_depth, late_parent_depth;
 	logic [ROWS/2-1:0] first, second, pairs;
-	logic [8:0] n_pairs, late_n_pairs;
+	logic [8:0] n_pairs;
+	logic [SUM_BITS-1:0] all_pairs;
 	logic late_is_root, late_inverts, is_held;
 	logic [LANES-1:0] late_holds;
 
@@ -36,6 +37,7 @@ module slice #(
 	wire [ROWS-1:0] child = parent & (late_inverts ? ~plane : plane);
 
 	assign {first, second} = mask;
+	assign next_sums[LANES*SUM_BITS+:SUM_BITS] = all_pairs;
 
 	for (genvar b = 0; b < `SLICE_BEATS; b++) begin : part
 		block_ram #(.BITS(`BEAT_BITS), .DEPTH(2 * `PLANES)) planes (
@@ -54,14 +56,14 @@ module slice #(
 		plane <= read;
 		mask <= child;
 		stack[late_depth] <= child;
-		pairs <= is_held ? first & second : ~(first | second); // the lanes' full or empty ones
-		late_n_pairs <= n_pairs;
+		pairs <= is_held ? first & second : ~(first | second);
+		all_pairs <= sums[LANES*SUM_BITS+:SUM_BITS] + SUM_BITS'(n_pairs);
 	end
 
 	for (genvar l = 0; l < LANES; l++) begin : lanes
 		lane #(SUM_BITS) lane (
-			.clock, .holds(late_holds[l]), .mask, .n_full(n_pairs), .n_empty(late_n_pairs),
-			.sum(sums[l*SUM_BITS+:SUM_BITS]), .next_sum(next_sums[l*SUM_BITS+:SUM_BITS])
+			.clock, .holds(late_holds[l]), .mask, .sum(sums[l*SUM_BITS+:SUM_BITS]),
+			.next_sum(next_sums[l*SUM_BITS+:SUM_BITS])
 		);
 	end
 endmodule

@@ -23,7 +23,7 @@
 #define CARD_HERTZ 300e6
 #define CARD_UNITS 2
 #define CARD_LANES 16
-#define CARD_SLICES 18
+#define CARD_SLICES 20
 #define CARD_TERMS 16384
 #define CARD_SECONDS_PER_SUBSET 7e-9
 
