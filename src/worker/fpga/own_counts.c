@@ -116,6 +116,17 @@ pass_nodes(const Counting *counting, OwnNode *at, size_t n_nodes)
 	return LESSER(n_nodes, n_left);
 }
 
+/* What counts all nodes from here on; or `most`, if that is less. */
+static size_t
+instructions_left(const Counting *counting, OwnNode at, size_t masking, size_t most)
+{
+	size_t count = 0;
+
+	while (at.cell < counting->n_cells && count < most)
+		count += masking + pass_nodes(counting, &at, SIZE_MAX);
+	return LESSER(count, most);
+}
+
 /* As many nodes as can be counted over all rows; or as take as long as the next chunk to load. */
 static Stretch
 next_nodes(const Counting *counting, double cycles)
@@ -126,7 +137,11 @@ next_nodes(const Counting *counting, double cycles)
 	size_t enough = (size_t) fmax(cycles / n_chunks, (double) plan->chunks->chunk_beats);
 	Stretch stretch = {.start = counting->asked.end, .end = counting->asked.end};
 
-	enough = LESSER(GREATER(enough, 2 * masking), node_capacity(plan));
+	/* A short rest would take a pass over all rows of its own. */
+	enough = GREATER(enough, 2 * masking);
+	if (instructions_left(counting, stretch.start, masking, 2 * enough) < 2 * enough)
+		enough *= 2;
+	enough = LESSER(enough, node_capacity(plan));
 	while (stretch.end.cell < counting->n_cells && stretch.n_instructions + masking < enough)
 	{
 		size_t n_nodes =

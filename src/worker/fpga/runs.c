@@ -8,9 +8,8 @@
 /* A stage waits for its first chunk, so it should count for longer than that takes to load. */
 #define LEAST_STAGE_LOADS 2
 
-/* Runs of small tiles stay below these, which keeps their buffers small. */
-#define USUAL_RUN_ANSWERS 131072
-#define USUAL_RUN_BEATS 131072
+/* A run's rows are sorted only once if its buffers may be so many times the usual size. */
+#define SORTED_RUN_BUFFERS 3
 
 /* A stage's own section, and the headers of its passes and instructions. */
 #define STAGE_BEATS 5
@@ -36,18 +35,18 @@ dealer_begin(Dealer *dealer)
 	const Plan *plan = dealer->plan;
 	Tails all = all_tails(plan, most_below(plan));
 	size_t tile_nodes = LESSER(nodes_of(plan, all), node_capacity(plan));
-	size_t n_tile_heads = most_tile_heads(plan);
-	double all_beats = most_chunks(plan) * (double) plan->chunks->chunk_beats;
+	size_t tile_sums = LESSER(count_tails(plan, all), tile_nodes) * most_tile_heads(plan);
+	bool is_sorted = plan->method == OVER_SORTED_ROWS;
+	double row_beats = is_sorted ? most_chunks(plan) * (double) plan->chunks->chunk_beats : 0;
+	double usual_beats = USUAL_BUFFER_BEATS * (is_sorted ? SORTED_RUN_BUFFERS : 1);
 
 	dealer->next = first_tile(plan);
 	dealer->cycles_left = plan->scoring_cycles;
-	dealer->max_beats = MAX_SHARED_BEATS + STAGE_BEATS + tile_beats(plan, tile_nodes) +
-						(plan->method == OVER_SORTED_ROWS ? (size_t) all_beats : 0);
 	dealer->max_beats =
-		GREATER(dealer->max_beats, (size_t) fmin(plan->scoring_cycles, USUAL_RUN_BEATS));
-	dealer->max_answers = GREATER(LESSER(count_tails(plan, all), tile_nodes) * n_tile_heads *
-									  plan->query->terms.n_sums,
-								  (size_t) fmin(2 * plan->n_answers, USUAL_RUN_ANSWERS));
+		MAX_SHARED_BEATS + STAGE_BEATS + (size_t) row_beats +
+		GREATER(tile_beats(plan, tile_nodes), (size_t) fmin(plan->scoring_cycles, USUAL_BUFFER_BEATS));
+	dealer->max_answers = GREATER(tile_sums * plan->query->terms.n_sums,
+								  (size_t) fmin(2 * plan->n_answers, usual_beats));
 
 	/* A stretch comes on top of a run's tiles. */
 	size_t n_counted = dealer->counting ? node_capacity(plan) : 0;
@@ -145,12 +144,15 @@ add_tile(const Dealer *dealer, Batch *batch, const Tile *tile, double run_cycles
 	stage.scoring_cycles += scoring_cycles(plan, tile->tails) * n_rounds;
 	cycles += stage_cycles(plan, &stage);
 
-	/* Rows that the host has sorted are used up, as far as a run's length allows. */
-	if (stage.rows.is_sorted && !needs_own_rows(plan, batch, last + 1, &tile->lanes[0]))
-		run_cycles = (double) plan->crew->run_cycles;
-	if (last >= 0 &&
-		(cycles > run_cycles || n_beats > dealer->max_beats || n_answers > dealer->max_answers ||
-		 (divisor + 1) * plan->n_head_priors > FPGA_PRIORS || last + !joins == MAX_STAGES))
+	/* Rows that the host has sorted are used up, as far as the hard limits allow. */
+	bool goes_on = stage.rows.is_sorted && !needs_own_rows(plan, batch, last + 1, &tile->lanes[0]);
+	bool is_enough = cycles > run_cycles || n_answers > USUAL_BUFFER_BEATS ||
+					 (!stage.rows.is_sorted && n_beats > USUAL_BUFFER_BEATS);
+	bool fits = cycles <= (double) plan->crew->run_cycles && n_beats <= dealer->max_beats &&
+				n_answers <= dealer->max_answers && last + !joins < MAX_STAGES &&
+				(divisor + 1) * plan->n_head_priors <= FPGA_PRIORS;
+
+	if (last >= 0 && (!fits || (is_enough && !goes_on)))
 		return false;
 	batch->n_stages += !joins;
 	batch->stages[batch->n_stages - 1] = stage;
@@ -178,7 +180,7 @@ take_batch(Dealer *dealer, Batch *batch)
 	/* Counts must be back before they can be scored, so their runs are short from the start. */
 	if (dealer->counting)
 		batch->stretch = counting_take_stretch(dealer->counting,
-											   crew_share_of(plan->crew, 0, plan->counting_cycles));
+											   crew_share_of(plan->crew, 0, plan->counting_cycles) / 2);
 	else
 		run_cycles = fmax(run_cycles, 2.0 * (double) chunks_beats(plan->chunks));
 	for (TileStart after = dealer->next; after.cell.size > 0; dealer->next = after)

@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-/* A run has a tile at least, and the host cannot begin on its answers before it ends. */
-#define USUAL_TILE_ANSWERS 49152
-
 /* A part that is not forced has so many times the nodes of its margins, at least. */
 #define NODES_PER_MARGIN 2
 
@@ -92,11 +89,12 @@ parts_wanted(const Plan *plan, Tails tails)
 {
 	double n_answers =
 		(double) (count_tails(plan, tails) * most_tile_heads(plan)) * plan->query->terms.n_sums;
+	double n_sent = plan->method == COUNTED_APART ? (double) top_nodes(plan, tails) * plan->n_lanes / FPGA_GROUP_LANES : 0;
 	double usual_cycles = crew_share_of(plan->crew, 0, plan->scoring_cycles) / STAGES_PER_RUN;
 	double least_nodes = fmax(NODES_PER_MARGIN * plan->n_nodes[plan->tail_size - 1][tails.end],
 							  (double) plan->chunks->chunk_beats);
 
-	return fmax(ceil(n_answers / USUAL_TILE_ANSWERS),
+	return fmax(ceil(fmax(n_answers, n_sent) / USUAL_BUFFER_BEATS),
 				floor(fmin(scoring_cycles(plan, tails) / usual_cycles,
 						   (double) top_nodes(plan, tails) / least_nodes)));
 }

@@ -13,6 +13,9 @@
 /* Counting and scoring overlap only from a run's second stage on, so it should have this many. */
 #define STAGES_PER_RUN 6
 
+/* A run's queries and answers should each stay within this, since their pages must be pinned. */
+#define USUAL_BUFFER_BEATS 49152
+
 /* The rows with these states in these columns. The places rise. */
 typedef struct Cell
 {
