@@ -1,7 +1,7 @@
 /*
  * In the trie of a layer's depth, an own cell is a node, and the lanes count the nodes under it.
- * Cells come by falling lowest place, as heads do, so the first tiles are scored while the next are
- * counted. The nodes above the cells come last, each as a cell with nothing under it.
+ * The nodes above the cells come first, each as a cell with nothing under it. The others come by
+ * rising lowest place, as heads do, so the first tiles are soon scored while the next are counted.
  */
 #include "worker/fpga/own_counts.h"
 
@@ -53,7 +53,7 @@ list_cells(Counting *counting, Cell cell, int size, int lowest)
 	if (cell.size == size)
 		counting->cells[counting->n_cells++] = cell;
 	else if (job_poll_at(counting->own->arena.job, counting->n_cells))
-		for (int place = plan->query->n_columns - size + cell.size; place >= lowest; place--)
+		for (int place = lowest; place <= plan->query->n_columns - size + cell.size; place++)
 			for (int state = 0; state < plan->n_states[place] - 1; state++)
 				list_cells(counting, with_member(cell, place, state), size, place + 1);
 }
@@ -78,7 +78,7 @@ counting_open(Arena arena, const Plan *plan, const Tries *tries, OwnCounts *own)
 	if (!job_ok(arena.job))
 		return NULL;
 	*counting = (Counting){.plan = plan, .tries = tries, .own = own, .cells = cells};
-	for (int head_size = plan->head_size; head_size >= 0; head_size--)
+	for (int head_size = 0; head_size <= plan->head_size; head_size++)
 		list_cells(counting, (Cell){0}, head_size, 0);
 	return job_ok(arena.job) ? counting : NULL;
 }
@@ -97,22 +97,24 @@ nodes_under(const Counting *counting, size_t cell)
 	return trie_nodes(counting->plan, counting->plan->tail_size, columns_below(counting, cell));
 }
 
+/* The first tile has the cells that are left over, so that those with most nodes fill theirs. */
 static int
 lanes_from(const Counting *counting, size_t cell)
 {
-	return (int) LESSER((size_t) counting->plan->n_lanes, counting->n_cells - cell);
+	return (int) ((counting->n_cells - cell - 1) % counting->plan->n_lanes) + 1;
 }
 
 /* Moves on by up to so many nodes, but not past the last for these lanes. Returns by how many. */
 static size_t
 pass_nodes(const Counting *counting, OwnNode *at, size_t n_nodes)
 {
-	size_t n_left = nodes_under(counting, at->cell) - at->node;
+	size_t end = at->cell + lanes_from(counting, at->cell);
+	size_t n_left = nodes_under(counting, end - 1) - at->node;
 
 	if (n_nodes < n_left)
 		at->node += n_nodes;
 	else
-		*at = (OwnNode){.cell = at->cell + lanes_from(counting, at->cell)};
+		*at = (OwnNode){.cell = end};
 	return LESSER(n_nodes, n_left);
 }
 
@@ -264,7 +266,7 @@ counting_serves(const Counting *counting, const Tile *tile)
 {
 	return counting->n_done == counting->n_cells ||
 		   (counting->own->depth > 0 &&
-			columns_below(counting, counting->n_done) < tile->lanes[tile->n_lanes - 1].places[0]);
+			columns_below(counting, counting->n_done) > tile->lanes[tile->n_lanes - 1].places[0]);
 }
 
 /* Some nodes of one lane, as their counts are added up. */

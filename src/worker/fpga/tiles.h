@@ -1,5 +1,5 @@
 /*
- * A tile gives each lane a cell of a head, for some tails. Heads come by falling lowest place, so
+ * A tile gives each lane a cell of a head, for some tails. Heads come by rising lowest place, so
  * those of a tile have nearly the same tails. Tails that are too many for one tile go to several.
  * Over sorted rows, each highest column has such a series of tiles.
  */
@@ -36,6 +36,7 @@ typedef struct Tile
 typedef struct TileStart
 {
 	Cell cell;
+	int n_lanes; /* at most */
 	int first_top;
 } TileStart;
 
