@@ -42,9 +42,9 @@ dealer_begin(Dealer *dealer)
 
 	dealer->next = first_tile(plan);
 	dealer->cycles_left = plan->scoring_cycles;
-	dealer->max_beats =
-		MAX_SHARED_BEATS + STAGE_BEATS + (size_t) row_beats +
-		GREATER(tile_beats(plan, tile_nodes), (size_t) fmin(plan->scoring_cycles, USUAL_BUFFER_BEATS));
+	dealer->max_beats = MAX_SHARED_BEATS + STAGE_BEATS + (size_t) row_beats +
+						GREATER(tile_beats(plan, tile_nodes),
+								(size_t) fmin(plan->scoring_cycles, USUAL_BUFFER_BEATS));
 	dealer->max_answers = GREATER(tile_sums * plan->query->terms.n_sums,
 								  (size_t) fmin(2 * plan->n_answers, usual_beats));
 
@@ -179,8 +179,8 @@ take_batch(Dealer *dealer, Batch *batch)
 
 	/* Counts must be back before they can be scored, so their runs are short from the start. */
 	if (dealer->counting)
-		batch->stretch = counting_take_stretch(dealer->counting,
-											   crew_share_of(plan->crew, 0, plan->counting_cycles) / 2);
+		batch->stretch = counting_take_stretch(
+			dealer->counting, crew_share_of(plan->crew, 0, plan->counting_cycles) / 2);
 	else
 		run_cycles = fmax(run_cycles, 2.0 * (double) chunks_beats(plan->chunks));
 	for (TileStart after = dealer->next; after.cell.size > 0; dealer->next = after)

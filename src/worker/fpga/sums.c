@@ -6,6 +6,9 @@
 
 #include "worker/fpga/survivors.h"
 
+_Static_assert(SUM_OCCUPIED_LOW == 0 && SUM_TERMS_LOW == 64,
+			   "a sum's beat is laid out as an answer");
+
 bool
 sums_open(Arena arena, const Table *table, const Plan *plan, Sums *sums)
 {
@@ -62,21 +65,38 @@ add_head_sums(const Sums *sums, const Tile *tile, int lane, const Beat *first,
 	}
 }
 
+/* The head has the lanes from `first_lane` to `last_lane`, and its first beat is `first`. */
+static void
+take_head(const Sums *sums, const Tile *tile, int first_lane, int last_lane, const Beat *first)
+{
+	const Cell *head = &tile->lanes[last_lane];
+	const bool is_filtered = sums->unfiltered && is_last_cell(sums->plan, head);
+	HeadAnswers of_head = {.head = head,
+						   .tails = tails_of_lane(tile, first_lane),
+						   .answers = (const int64_t *) first,
+						   .spacing = count_bits(tile->ends)};
+
+	/* A head that lies in one tile is filtered where it is. */
+	if (!is_filtered || !is_first_cell(&tile->lanes[first_lane]))
+	{
+		int64_t *answers = answers_of(sums, head, of_head.tails);
+
+		add_head_sums(sums, tile, first_lane, first, answers);
+		of_head.answers = answers;
+		of_head.spacing = 1;
+	}
+	if (is_filtered)
+		keep_survivors(sums->plan, &sums->numbering, of_head);
+}
+
 const Beat *
 sums_take_tile(const Sums *sums, const Tile *tile, const Beat *beats)
 {
-	const Beat *first = beats;
-	int first_lane = 0;
+	int first_lane = 0, n_heads = 0;
 
 	FOR_EACH_BIT(last_lane, tile->ends)
 	{
-		const Cell *head = &tile->lanes[last_lane];
-		Tails tails = tails_of_lane(tile, first_lane);
-		int64_t *answers = answers_of(sums, head, tails);
-
-		add_head_sums(sums, tile, first_lane, first++, answers);
-		if (sums->unfiltered && is_last_cell(sums->plan, head))
-			keep_survivors(sums->plan, &sums->numbering, (HeadAnswers){head, tails, answers});
+		take_head(sums, tile, first_lane, last_lane, beats + n_heads++);
 		first_lane = last_lane + 1;
 	}
 	return beats + tile_answers(sums->plan, tile);

@@ -106,7 +106,9 @@ filter_head(const Plan *plan, const Numbering *numbering, HeadAnswers of_head, i
 	LayerQuery *query = plan->query;
 	const LayerFilter filter = query->filter;
 	const int tail_size = plan->tail_size;
-	const int64_t *answer = of_head.answers, *end = answer + 2 * count_tails(plan, of_head.tails);
+	const size_t step = 2 * of_head.spacing;
+	const int64_t *answer = of_head.answers,
+				  *end = answer + step * count_tails(plan, of_head.tails);
 	uint16_t places[MAX_LAYER_SIZE] = {0};
 
 	for (int i = 0; i < size; i++)
@@ -117,7 +119,7 @@ filter_head(const Plan *plan, const Numbering *numbering, HeadAnswers of_head, i
 		const Siblings siblings = siblings_of(plan, numbering, places, size);
 		const int end_place = tail_size > 1 ? places[1] : of_head.tails.end;
 
-		for (int place = places[0]; place < end_place; place++, answer += 2)
+		for (int place = places[0]; place < end_place; place++, answer += step)
 			if (passes(&filter, size, &siblings, place,
 					   siblings.other_cells * plan->n_states[place], answer) &&
 				query->n_survivors++ < query->max_survivors)

@@ -10,6 +10,7 @@ typedef struct HeadAnswers
 	const Cell *head;
 	Tails tails;
 	const int64_t *answers;
+	size_t spacing; /* from one to the next, in answers */
 } HeadAnswers;
 
 /* Adds those that pass to the query's survivors. */

@@ -14,7 +14,7 @@
 #define STAGES_PER_RUN 6
 
 /* A run's queries and answers should each stay within this, since their pages must be pinned. */
-#define USUAL_BUFFER_BEATS 49152
+#define USUAL_BUFFER_BEATS 98304
 
 /* The rows with these states in these columns. The places rise. */
 typedef struct Cell
