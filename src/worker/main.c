@@ -6,6 +6,7 @@
  */
 #include <dirent.h>
 #include <errno.h>
+#include <malloc.h>
 #include <paths.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,6 +19,9 @@
 #include "worker/drawing.h"
 #include "worker/driver.h"
 #include "worker/lp/branching.h"
+
+/* The most freed memory that glibc's allocator ever comes to keep by itself. */
+#define KEPT_BYTES (64 << 20)
 
 /* The assignment in hand. */
 static const Driver *driver;
@@ -92,10 +96,21 @@ unload_table(void)
 	driver = NULL;
 }
 
+/* The next call needs much the same blocks, and fresh pages take longer to get than to fill. */
+static void
+keep_freed_memory(void)
+{
+#ifdef M_TRIM_THRESHOLD
+	mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
+	mallopt(M_MMAP_THRESHOLD, KEPT_BYTES / 2);
+#endif
+}
+
 static void
 load_table(const Request *request, Reply *reply)
 {
 	unload_table();
+	keep_freed_memory();
 	job_begin(&job, request->host_bytes);
 	job.simd = request->simd;
 	job.interrupted = is_stopped;
