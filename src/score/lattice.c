@@ -162,7 +162,9 @@ lattice_advance(Lattice *lattice)
 	{
 		size_t start = layer->count;
 
-		if (!extend_batch(lattice, &next, end) || !judge_batch(lattice, start, NULL))
+		if (!plan_batch(lattice, &next, end) ||
+			!(has_every_answer(lattice) ? make_and_judge(lattice, extend_stems)
+										: extend_batch(lattice) && judge_batch(lattice, start)))
 			break;
 		progress->done = fmax(progress->done, done_before + (double) next);
 		if (layer->is_last)
@@ -194,7 +196,7 @@ count_listed(Lattice *lattice, size_t n_subsets)
 
 	lattice->request.sink = (FamilySink){.accept = count_family, .context = &count};
 	lattice->layer.count = n_subsets;
-	judge_batch(lattice, 0, NULL);
+	judge_batch(lattice, 0);
 	lattice->layer.count = 0;
 	lattice->request.sink = sink;
 	return count;
@@ -268,7 +270,7 @@ forecast_layer(Lattice *lattice, bool scores_sample)
 			if (weight == 0)
 				continue;
 
-			size_t count = extend_stems(lattice, (ExtendTask){.start = subset, .end = subset + 1});
+			size_t count = extend_sample(lattice, subset);
 
 			n_made += weight * (double) count;
 			add_costs(lattice, count, weight, &cost);

@@ -210,7 +210,7 @@ extend_stem(const Lattice *lattice, Extension *from, int size, size_t stem, size
 }
 
 static ALWAYS_INLINE void
-run_task_of_size(int size, int n_words, Lattice *lattice, ExtendTask *task)
+extend_stems_of_size(int size, int n_words, Lattice *lattice, ExtendTask *task)
 {
 	const Scorer *scorer = lattice->scorer;
 	Extension from = {.below = layer_with_size(lattice->below, size - 1),
@@ -239,20 +239,22 @@ run_task_of_size(int size, int n_words, Lattice *lattice, ExtendTask *task)
 }
 
 /* Up to 64 columns, a set of them is one word, which spares the loops over words. */
-static void
-run_task(Lattice *lattice, ExtendTask *task)
+void
+extend_stems(Lattice *lattice, ExtendTask *task)
 {
 	if (lattice->layer.n_words == 1)
-		CALL_WITH_SIZE(run_task_of_size, lattice->layer.size, 1, lattice, task);
+		CALL_WITH_SIZE(extend_stems_of_size, lattice->layer.size, 1, lattice, task);
 	else
-		CALL_WITH_SIZE(run_task_of_size, lattice->layer.size, lattice->layer.n_words, lattice,
+		CALL_WITH_SIZE(extend_stems_of_size, lattice->layer.size, lattice->layer.n_words, lattice,
 					   task);
 }
 
 size_t
-extend_stems(Lattice *lattice, ExtendTask task)
+extend_sample(Lattice *lattice, size_t stem)
 {
-	run_task(lattice, &task);
+	ExtendTask task = {.start = stem, .end = stem + 1};
+
+	extend_stems(lattice, &task);
 	return task.count;
 }
 
@@ -261,11 +263,11 @@ run_batch_task(void *context, size_t number, int thread)
 {
 	Lattice *lattice = context;
 
-	run_task(lattice, &lattice->tasks[number]);
+	extend_stems(lattice, &lattice->tasks[number]);
 }
 
 /* Moves a task's subsets up to those before, since it may have made fewer than it had room for. */
-static void
+void
 append_task(Lattice *lattice, const ExtendTask *task)
 {
 	Layer *layer = &lattice->layer;
@@ -282,32 +284,36 @@ append_task(Lattice *lattice, const ExtendTask *task)
 }
 
 bool
-extend_batch(Lattice *lattice, size_t *next, size_t end)
+plan_batch(Lattice *lattice, size_t *next, size_t end)
 {
-	const Layer *below = &lattice->below;
 	Job *job = lattice->arena.job;
-	size_t at = lattice->layer.count, n_tasks = 0;
+	size_t at = lattice->layer.count, stem = *next;
 
-	/* With little memory, a batch takes no more than a few hundredths of it. */
-	size_t limit = GREATER(LESSER(BATCH_SUBSETS, job->memory_limit / 4096) / TASK_SUBSETS, 1);
-
-	for (; n_tasks < limit && *next < end; n_tasks++)
+	for (lattice->n_tasks = 0; lattice->n_tasks < most_tasks(job) && stem < end;)
 	{
-		ExtendTask *task = &lattice->tasks[n_tasks];
+		ExtendTask *task = &lattice->tasks[lattice->n_tasks++];
 
-		*task = (ExtendTask){.start = *next, .at = at};
-		while (*next < end && at - task->at < TASK_SUBSETS && job_poll_at(job, *next))
-			at += count_siblings(below, (*next)++);
-		task->end = *next;
+		*task = (ExtendTask){.start = stem, .at = at};
+		while (stem < end && at - task->at < TASK_SUBSETS && job_poll_at(job, stem))
+			at += count_siblings(&lattice->below, stem++);
+		task->end = stem;
 	}
+	*next = stem;
+	lattice->room_end = at;
+	return reserve_subsets(lattice, at + 1) && job_ok(job);
+}
 
-	int n_threads = threads_for(
-		job, (double) (at - lattice->layer.count) * lattice->layer.size * NS_PER_FAMILY, 0);
+bool
+extend_batch(Lattice *lattice)
+{
+	const Layer *layer = &lattice->layer;
+	Job *job = lattice->arena.job;
+	double n_families = (double) (lattice->room_end - layer->count) * layer->size;
 
-	if (!reserve_subsets(lattice, at + 1) ||
-		!parallel_for(job, n_threads, n_tasks, run_batch_task, lattice))
+	if (!parallel_for(job, threads_for(job, n_families * NS_PER_FAMILY, 0), lattice->n_tasks,
+					  run_batch_task, lattice))
 		return false;
-	for (size_t i = 0; i < n_tasks; i++)
+	for (size_t i = 0; i < lattice->n_tasks; i++)
 		append_task(lattice, &lattice->tasks[i]);
 	return true;
 }

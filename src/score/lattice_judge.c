@@ -181,7 +181,7 @@ find_answer(const Lattice *lattice, int size, size_t i)
 }
 
 static ALWAYS_INLINE void
-judge_subsets(int size, Lattice *lattice, size_t start, size_t end)
+judge_subsets_of_size(int size, Lattice *lattice, size_t start, size_t end)
 {
 	const Scorer *scorer = lattice->scorer;
 	const Judging judging = {.below = layer_with_size(lattice->below, size - 1),
@@ -224,12 +224,9 @@ judge_subsets(int size, Lattice *lattice, size_t start, size_t end)
 }
 
 static void
-run_judge_task(void *context, size_t task, int thread)
+judge_subsets(Lattice *lattice, size_t start, size_t end)
 {
-	Lattice *lattice = context;
-
-	CALL_WITH_SIZE(judge_subsets, lattice->layer.size, lattice, task * TASK_SUBSETS,
-				   LESSER((task + 1) * TASK_SUBSETS, lattice->batch.count));
+	CALL_WITH_SIZE(judge_subsets_of_size, lattice->layer.size, lattice, start, end);
 }
 
 /* Hands the listed families of the batch's subset i to the sink. */
@@ -259,34 +256,97 @@ pass_to_sink(Lattice *lattice, size_t i)
 	return true;
 }
 
-bool
-judge_batch(Lattice *lattice, size_t start, int64_t *answers)
+/* The same for a task's worth of subsets. */
+static bool
+pass_listed(Lattice *lattice, size_t start, size_t end)
+{
+	for (size_t i = start; i < end; i++)
+		if (lattice->listed[i] != 0 && !pass_to_sink(lattice, i))
+			return false;
+	return job_poll(lattice->arena.job);
+}
+
+/* Makes these subsets of the layer the batch. Returns the nominal nanoseconds to judge them. */
+static double
+open_batch(Lattice *lattice, Arena scratch, size_t start, size_t end)
 {
 	const Layer *layer = &lattice->layer;
-	Backend *backend = lattice->scorer->backend;
-	Job *job = lattice->arena.job;
-	Arena scratch = arena_open(job);
 	SubsetBatch *batch = &lattice->batch;
 
 	*batch = (SubsetBatch){.terms = lattice->scorer->terms,
 						   .size = layer->size,
-						   .count = layer->count - start,
+						   .count = end - start,
 						   .columns = layer->members + start * layer->size};
 	if (layer->is_last)
 		batch->terms.n_sums = 1;
-	batch->answers = answers
-						 ? answers
-						 : NEW_UNZEROED(scratch, int64_t, batch->count * (batch->terms.n_sums + 1));
+	batch->answers = NEW_UNZEROED(scratch, int64_t, batch->count * (batch->terms.n_sums + 1));
 	lattice->listed = NEW_UNZEROED(scratch, uint64_t, batch->count);
 	lattice->batch_start = start;
-	if (job_ok(job) &&
-		(answers || (lattice->answers_by_number ? score_unnumbered(lattice)
-												: backend->score_subsets(backend, batch))))
-		parallel_for(job, threads_for(job, (double) batch->count * layer->size * NS_PER_FAMILY, 0),
-					 divide_up(batch->count, TASK_SUBSETS), run_judge_task, lattice);
-	for (size_t first = 0; first < batch->count && job_poll(job); first += TASK_SUBSETS)
-		for (size_t i = first, end = LESSER(first + TASK_SUBSETS, batch->count); i < end; i++)
-			if (lattice->listed[i] != 0 && !pass_to_sink(lattice, i))
-				break;
+	return (double) batch->count * layer->size * NS_PER_FAMILY;
+}
+
+static void
+run_judge_task(void *context, size_t task, int thread)
+{
+	Lattice *lattice = context;
+
+	judge_subsets(lattice, task * TASK_SUBSETS,
+				  LESSER((task + 1) * TASK_SUBSETS, lattice->batch.count));
+}
+
+bool
+judge_batch(Lattice *lattice, size_t start)
+{
+	Backend *backend = lattice->scorer->backend;
+	Job *job = lattice->arena.job;
+	Arena scratch = arena_open(job);
+	const SubsetBatch *batch = &lattice->batch;
+	int n_threads = threads_for(job, open_batch(lattice, scratch, start, lattice->layer.count), 0);
+
+	if (job_ok(job) && (lattice->answers_by_number ? score_unnumbered(lattice)
+												   : backend->score_subsets(backend, batch)))
+		parallel_for(job, n_threads, divide_up(batch->count, TASK_SUBSETS), run_judge_task,
+					 lattice);
+	for (size_t first = 0; first < batch->count && job_ok(job); first += TASK_SUBSETS)
+		pass_listed(lattice, first, LESSER(first + TASK_SUBSETS, batch->count));
+	return arena_close(scratch);
+}
+
+typedef struct Making
+{
+	Lattice *lattice;
+	MakeFunction make;
+} Making;
+
+static void
+run_making_task(void *context, size_t number, int thread)
+{
+	const Making *making = context;
+	Lattice *lattice = making->lattice;
+	ExtendTask *task = &lattice->tasks[number];
+	size_t first = task->at - lattice->batch_start;
+
+	making->make(lattice, task);
+	judge_subsets(lattice, first, first + task->count);
+}
+
+bool
+make_and_judge(Lattice *lattice, MakeFunction make)
+{
+	Job *job = lattice->arena.job;
+	Arena scratch = arena_open(job);
+	double to_judge = open_batch(lattice, scratch, lattice->layer.count, lattice->room_end);
+
+	/* Making them takes as long again. */
+	parallel_for(job, threads_for(job, 2 * to_judge, 0), lattice->n_tasks, run_making_task,
+				 &(Making){lattice, make});
+	for (size_t i = 0; i < lattice->n_tasks && job_ok(job); i++)
+	{
+		const ExtendTask *task = &lattice->tasks[i];
+		size_t first = task->at - lattice->batch_start;
+
+		if (pass_listed(lattice, first, first + task->count))
+			append_task(lattice, task);
+	}
 	return arena_close(scratch);
 }

@@ -110,6 +110,8 @@ struct Lattice
 
 	/* The batch in progress. */
 	ExtendTask tasks[BATCH_SUBSETS / TASK_SUBSETS];
+	size_t n_tasks;
+	size_t room_end; /* of the last task */
 	SubsetBatch batch;
 	size_t batch_start;
 	uint64_t *listed; /* per subset, a bit per member whose family goes to the sink */
@@ -117,14 +119,29 @@ struct Lattice
 
 extern bool reserve_subsets(Lattice *lattice, size_t needed);
 
-/* Writes the task's subsets, on this thread. Returns their count. */
-extern size_t extend_stems(Lattice *lattice, ExtendTask task);
+/* Writes the task's subsets, on this thread, and sets its count. */
+extern void extend_stems(Lattice *lattice, ExtendTask *task);
 
-/* Extends a batch's worth of the stems from *next up to `end`, and moves *next past them. */
-extern bool extend_batch(Lattice *lattice, size_t *next, size_t end);
+/* Writes a stem's extensions at the layer's start, as a sample. Returns their count. */
+extern size_t extend_sample(Lattice *lattice, size_t stem);
 
-/* Counts and judges the layer's subsets from `start` on. Their answers may be known, or NULL. */
-extern bool judge_batch(Lattice *lattice, size_t start, int64_t *answers);
+/* Plans tasks for a batch of the stems from *next up to `end`, and moves *next past them. */
+extern bool plan_batch(Lattice *lattice, size_t *next, size_t end);
+
+/* Runs the tasks, and adds their subsets to the layer. */
+extern bool extend_batch(Lattice *lattice);
+extern void append_task(Lattice *lattice, const ExtendTask *task);
+
+/* Counts and judges the layer's subsets from `start` on. */
+extern bool judge_batch(Lattice *lattice, size_t start);
+
+/*
+ * Stands in for extend_batch() and judge_batch() where no subset needs counting: each task judges
+ * what it has made while that is in its cache. make() writes the batch's answers too, unless they
+ * are among answers_by_number.
+ */
+typedef void (*MakeFunction)(Lattice *lattice, ExtendTask *task);
+extern bool make_and_judge(Lattice *lattice, MakeFunction make);
 
 /* Offers the backend the layer as a whole. It sets lattice->whole if that is taken. */
 extern void whole_layer_open(Lattice *lattice);
@@ -135,6 +152,9 @@ extern size_t first_filtered_stem(const Lattice *lattice);
 
 /* Makes those survivors, and judges them. */
 extern bool judge_survivors(Lattice *lattice);
+
+/* Whether answers_by_number lacks no subset. */
+extern bool has_every_answer(const Lattice *lattice);
 
 /* Answers those of the batch in progress that are not among answers_by_number. */
 extern bool score_unnumbered(Lattice *lattice);
@@ -199,6 +219,13 @@ static inline size_t
 count_siblings(const Layer *below, size_t subset)
 {
 	return siblings_end(below, subset) - subset - 1;
+}
+
+/* With little memory, a batch takes no more than a few hundredths of it. */
+static inline size_t
+most_tasks(const Job *job)
+{
+	return GREATER(LESSER(BATCH_SUBSETS, job->memory_limit / 4096) / TASK_SUBSETS, 1);
 }
 
 /* For a whole layer's arrays, which are met by falling number. CPUs are slow to foresee that. */

@@ -19,6 +19,9 @@
 #define SUBSETS_PER_SURVIVOR 16
 #define SPARE_SURVIVORS 1024
 
+/* Survivors lie far apart, so each takes several times as long as a subset of a batch. */
+#define TASK_SURVIVORS 256
+
 /* Nominal nanoseconds to find a subset's number. */
 #define NS_PER_NUMBER 3
 
@@ -101,11 +104,7 @@ estimate_wanted_share(Lattice *lattice, const LayerQuery *query)
 	if (n_stems == 0 || !reserve_subsets(lattice, lattice->scorer->table->n_columns))
 		return 0;
 	for (size_t i = 0; i < n_sampled; i++)
-	{
-		size_t stem = first + i * n_stems / n_sampled;
-
-		n_made += extend_stems(lattice, (ExtendTask){.start = stem, .end = stem + 1});
-	}
+		n_made += extend_sample(lattice, first + i * n_stems / n_sampled);
 	return fmin((double) (n_made * n_stems) / (double) n_sampled /
 					(double) count_subsets_of(query->n_columns, query->size),
 				1);
@@ -432,51 +431,74 @@ find_stem(const Lattice *lattice, uint64_t number, size_t low)
 	return low;
 }
 
-/* Adds the subset with this number to the layer, unless bounds have ruled it out. */
+/* Writes the subset with this number. Returns false if bounds have ruled it out. */
 static bool
-make_survivor(Lattice *lattice, uint64_t number, size_t stem)
+make_survivor(Lattice *lattice, uint64_t number, size_t stem, size_t at)
 {
 	const Layer *below = &lattice->below;
 	const uint16_t *places = lattice->numbering.places;
 	uint64_t last_place = number - lowest_extension(lattice, stem);
+	ExtendTask task = {.start = stem, .end = stem + 1, .at = at};
 
 	for (size_t sibling = stem + 1; sibling < siblings_end(below, stem); sibling++)
 	{
 		uint16_t place = places[stem_members(lattice, sibling)[below->size - 1]];
-		ExtendTask task = {
-			.start = stem, .end = stem + 1, .only_sibling = sibling, .at = lattice->layer.count};
 
 		if (place == last_place && place != NO_PLACE)
-			return extend_stems(lattice, task) > 0;
+		{
+			task.only_sibling = sibling;
+			extend_stems(lattice, &task);
+			break;
+		}
 	}
-	return false;
+	return task.count > 0;
+}
+
+/* The task's `start` and `end` count survivors. */
+static void
+make_survivors(Lattice *lattice, ExtendTask *task)
+{
+	const WholeLayer *whole = lattice->whole;
+	size_t stem = whole->first_stem, at = task->at;
+
+	for (size_t n = task->start; n < task->end; n++)
+	{
+		const Survivor *survivor = &whole->query.survivors[whole->order[n]];
+
+		stem = find_stem(lattice, survivor->number, stem);
+		if (stem < lattice->below.count && make_survivor(lattice, survivor->number, stem, at))
+			memcpy(batch_answer(&lattice->batch, at++), survivor->answer, sizeof(survivor->answer));
+	}
+	task->count = at - task->at;
 }
 
 bool
 judge_survivors(Lattice *lattice)
 {
-	const WholeLayer *whole = lattice->whole;
-	Layer *layer = &lattice->layer;
-	int64_t(*answers)[2] = arena_alloc(whole->arena, TASK_SUBSETS, sizeof(*answers));
-	size_t stem = whole->first_stem;
+	Job *job = lattice->arena.job;
+	size_t n_survivors = lattice->whole->query.n_survivors;
 
-	if (!answers || !reserve_subsets(lattice, TASK_SUBSETS))
-		return false;
-	for (size_t start = 0; start < whole->query.n_survivors && job_poll(whole->arena.job);
-		 start += TASK_SUBSETS)
+	for (size_t first = 0; first < n_survivors && job_ok(job); first += lattice->room_end)
 	{
-		for (size_t n = start; n < LESSER(start + TASK_SUBSETS, whole->query.n_survivors); n++)
-		{
-			const Survivor *survivor = &whole->query.survivors[whole->order[n]];
-
-			stem = find_stem(lattice, survivor->number, stem);
-			if (stem < lattice->below.count && make_survivor(lattice, survivor->number, stem))
-				memcpy(answers[layer->count++], survivor->answer, sizeof(*answers));
-		}
-		judge_batch(lattice, 0, *answers);
-		layer->count = 0;
+		lattice->room_end = LESSER(n_survivors - first, most_tasks(job) * TASK_SURVIVORS);
+		lattice->n_tasks = 0;
+		for (size_t at = 0; at < lattice->room_end; at += TASK_SURVIVORS)
+			lattice->tasks[lattice->n_tasks++] =
+				(ExtendTask){.start = first + at,
+							 .end = first + LESSER(at + TASK_SURVIVORS, lattice->room_end),
+							 .at = at};
+		if (reserve_subsets(lattice, lattice->room_end))
+			make_and_judge(lattice, make_survivors);
+		lattice->layer.count = 0;
 	}
-	return job_ok(whole->arena.job);
+	return job_ok(job);
+}
+
+bool
+has_every_answer(const Lattice *lattice)
+{
+	return lattice->answers_by_number &&
+		   lattice->whole->query.n_columns == lattice->scorer->table->n_columns;
 }
 
 static void
@@ -496,10 +518,6 @@ score_unnumbered(Lattice *lattice)
 	WholeLayer *whole = lattice->whole;
 	const SubsetBatch *batch = &lattice->batch;
 	Job *job = whole->arena.job;
-
-	if (whole->query.n_columns == lattice->scorer->table->n_columns)
-		return true;
-
 	Arena scratch = arena_open(job);
 
 	whole->is_left = NEW_UNZEROED(scratch, bool, batch->count);
