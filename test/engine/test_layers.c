@@ -192,6 +192,9 @@ TEST(listing_from_whole_layers_is_the_same, 240)
 	int max_parents = draw(test, 1, 4);
 	bool prune = draw(test, 0, 7) > 0;
 
+	/* With little memory a batch is one task, so that even these layers take several. */
+	if (!whole->is_named && test->round % 5 == 0)
+		test->job->memory_limit = test->job->memory_used + BIT(22);
 	CHECK(digest_listing(*test, whole, kind, max_parents, prune) ==
 		  digest_listing(*test, cpu, kind, max_parents, prune));
 }
