@@ -164,11 +164,23 @@ add_tile(const Dealer *dealer, Batch *batch, const Tile *tile, double run_cycles
 	return true;
 }
 
+/* A unit that has had less than the others catches up. */
+static double
+next_run_cycles(const Dealer *dealer, int unit)
+{
+	const Crew *crew = dealer->plan->crew;
+	double mean = (dealer->plan->scoring_cycles - dealer->cycles_left) / crew->n_units;
+
+	return crew_share_of(crew, dealer->cycles_left, dealer->plan->scoring_cycles) +
+		   2 * (mean - dealer->dealt[unit]);
+}
+
 bool
 take_batch(Dealer *dealer, Batch *batch)
 {
 	const Plan *plan = dealer->plan;
-	double run_cycles = crew_share_of(plan->crew, dealer->cycles_left, plan->scoring_cycles);
+	const int unit = (int) (plan->crew->runs[plan->crew->next].unit - plan->crew->units);
+	double run_cycles = next_run_cycles(dealer, unit);
 	Tile tile;
 
 	batch->n_stages = batch->n_divisors = 0;
@@ -191,6 +203,7 @@ take_batch(Dealer *dealer, Batch *batch)
 			break;
 	}
 	dealer->cycles_left -= batch->cycles;
+	dealer->dealt[unit] += batch->cycles;
 	if (batch->stretch.n_chunks > 0)
 	{
 		batch->n_beats += STAGE_BEATS + counting_beats(batch->stretch.n_instructions);

@@ -16,7 +16,8 @@ typedef struct Dealer
 	size_t max_beats;   /* of a run's queries */
 	size_t max_answers;
 	TileStart next;
-	double cycles_left; /* of the plan's scoring and counting */
+	double cycles_left; /* of the plan's scoring */
+	double dealt[MAX_UNITS]; /* what each unit has been given of them */
 } Dealer;
 
 /* Tiles that are counted together, and then scored while the next are counted. */
