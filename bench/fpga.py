@@ -2,6 +2,7 @@
 import math
 import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Optional
 
 from fpga_model import (Call, Design, compare_pairs, kernel_sizes, read_design, read_trace, replay,
@@ -56,6 +57,15 @@ def model_scorer(card: Card, size: str, words: str = "") -> None:
     card.behave(f"modelled one_card {words}")
 
 
+def scoring_xclbin(card: Card, size: str) -> Path:
+    """With a U50's units and clock, by which the host lays out its runs."""
+    xclbin = card.folder / "scoring.xclbin"
+    xclbin.write_bytes(subprocess.check_output([
+        ROOT / f"build/fpga-{size}/make_xclbin", str(units_on_u50("score")), "0",
+        f"{ASSUMED_HERTZ[0] / 1e6:.0f}"]))
+    return xclbin
+
+
 def trace_on_card(db: Session, card: Card, query: str, expected: Any) -> tuple[float, list[Call]]:
     """The connection's own seconds, and the worker's calls. Each is the least of some runs."""
     seconds, traces = [], []
@@ -72,10 +82,8 @@ def trace_on_card(db: Session, card: Card, query: str, expected: Any) -> tuple[f
 
 
 def score_projections(db: Session, card: Card) -> Iterator[list[Any]]:
-    n_units, xclbin = units_on_u50("score"), card.folder / "u50.xclbin"
-    xclbin.write_bytes(subprocess.check_output([ROOT / "build/fpga-small/make_xclbin", str(n_units),
-                                                "0", f"{ASSUMED_HERTZ[0] / 1e6:.0f}"]))
-    db.set(xclbin=xclbin)
+    n_units = units_on_u50("score")
+    db.set(xclbin=scoring_xclbin(card, "small"))
     model_scorer(card, "u50", "traced")
     for number, (n_columns, n_states, n_rows, n_parents) in enumerate(SCORE_SHAPES):
         table = f"shape_{number}" if number > 0 else db.load("bayes", "binary30", n_rows)

@@ -205,7 +205,8 @@ side_by_side(double one, double other)
 	return fmax(one, other) + EXPOSED_SHARE * fmin(one, other);
 }
 
-/* Each of these sets the plan's cycles and answers, and returns what else the host must do. */
+/* Each of these three sets the plan's cycles and answers, and returns what else the host must do.
+ */
 static double
 cost_all_rows(Plan *plan)
 {
@@ -224,6 +225,8 @@ cost_sorted_rows(Plan *plan)
 	const Chunks *all = plan->chunks;
 	const RowSet *rows = &all->bitmaps->rows;
 	double gathering = bit_kernels(plan->crew->arena.job->simd).gather_ns * CYCLES_PER_NS;
+
+	/* Each power that many rows have takes a chunk of its own in each round. */
 	double n_powers = rows->powers ? bit_length(rows->weight / rows->n_bits) + 1 : 1;
 	double on_host = 0;
 
@@ -232,7 +235,6 @@ cost_sorted_rows(Plan *plan)
 		Totals totals = add_up_tiles(plan, place);
 		double n_states = plan->n_states[place], n_planes = plan->first_plane[place];
 		double chunk_beats = (double) all->plane_beats * (1 + n_planes);
-
 		double n_chunks = n_states * fmax(ceil((double) all->n_chunks / n_states),
 										  fmin(n_powers, (double) all->n_chunks));
 		double counting = chunk_beats + fmax(totals.counting, chunk_beats) * n_chunks;
@@ -257,6 +259,7 @@ cost_counting_apart(Plan *plan)
 	return (totals.counting + totals.own_counting) * plan->n_lanes * CROSSING_CYCLES;
 }
 
+/* Sets the plan's cycles and answers, and returns the cycles from its start to its end. */
 static double
 cost_plan(Plan *plan)
 {
@@ -279,7 +282,8 @@ host_bytes(const Plan *plan)
 	double bytes = plan->n_nodes[plan->tail_size][n_columns] * FPGA_INSTRUCTION_BITS / 8;
 
 	for (int m = 0; m <= size && plan->method == COUNTED_APART; m++)
-		bytes += plan->n_nodes[m][n_columns] * (m == plan->head_size ? 32 : sizeof(uint32_t));
+		bytes += plan->n_nodes[m][n_columns] *
+				 (sizeof(uint32_t) + (m == plan->head_size) * sizeof(Cell));
 	if (plan->method == OVER_SORTED_ROWS)
 		bytes += most_chunks(plan) * (double) (plan->chunks->chunk_beats * sizeof(Beat));
 	return bytes;
@@ -309,5 +313,9 @@ plan_layer(Plan *plan, size_t memory)
 				best_tail = tail;
 			}
 		}
-	return best_tail > 0 && split_subsets(plan, best_method, best_tail) && cost_plan(plan) > 0;
+	if (best_tail == 0)
+		return false;
+	split_subsets(plan, best_method, best_tail);
+	cost_plan(plan);
+	return true;
 }

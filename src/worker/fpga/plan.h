@@ -11,6 +11,14 @@
 
 #define MAX_HEAD (MAX_LAYER_SIZE - 1)
 
+/* The rows with these states in these columns. The places rise. */
+typedef struct Cell
+{
+	uint8_t size;
+	uint8_t places[MAX_HEAD];
+	uint8_t states[MAX_HEAD];
+} Cell;
+
 typedef enum Method
 {
 	OVER_ALL_ROWS,

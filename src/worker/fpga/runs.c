@@ -148,9 +148,10 @@ add_tile(const Dealer *dealer, Batch *batch, const Tile *tile, double run_cycles
 	bool goes_on = stage.rows.is_sorted && !needs_own_rows(plan, batch, last + 1, &tile->lanes[0]);
 	bool is_enough = cycles > run_cycles || n_answers > USUAL_BUFFER_BEATS ||
 					 (!stage.rows.is_sorted && n_beats > USUAL_BUFFER_BEATS);
-	bool fits = cycles <= (double) plan->crew->run_cycles && n_beats <= dealer->max_beats &&
-				n_answers <= dealer->max_answers && last + !joins < MAX_STAGES &&
-				(divisor + 1) * plan->n_head_priors <= FPGA_PRIORS;
+	double stretch_cycles = (double) (batch->stretch.n_instructions * batch->stretch.n_chunks);
+	bool fits = cycles + stretch_cycles <= (double) plan->crew->run_cycles &&
+				n_beats <= dealer->max_beats && n_answers <= dealer->max_answers &&
+				last + !joins < MAX_STAGES && (divisor + 1) * plan->n_head_priors <= FPGA_PRIORS;
 
 	if (last >= 0 && (!fits || (is_enough && !goes_on)))
 		return false;

@@ -16,7 +16,7 @@ typedef struct Dealer
 	size_t max_beats;   /* of a run's queries */
 	size_t max_answers;
 	TileStart next;
-	double cycles_left; /* of the plan's scoring */
+	double cycles_left;      /* of the plan's scoring */
 	double dealt[MAX_UNITS]; /* what each unit has been given of them */
 } Dealer;
 

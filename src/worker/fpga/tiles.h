@@ -16,14 +16,6 @@
 /* A run's queries and answers should each stay within this, since their pages must be pinned. */
 #define USUAL_BUFFER_BEATS 98304
 
-/* The rows with these states in these columns. The places rise. */
-typedef struct Cell
-{
-	uint8_t size;
-	uint8_t places[MAX_HEAD];
-	uint8_t states[MAX_HEAD];
-} Cell;
-
 typedef struct Tile
 {
 	Cell lanes[MAX_LANES];
