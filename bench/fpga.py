@@ -13,7 +13,7 @@ from servers import Card, device_detail, server_with_card
 from support import ROOT, Session
 
 PORT = 5437
-CPU_RUNS, CARD_RUNS = 3, 3
+CPU_RUNS, CARD_RUNS = 5, 5
 ASSUMED_HERTZ = 300e6, 200e6
 PAPER_SCORING_SECONDS, PAPER_PAIR_SECONDS, PAPER_PAIR_HERTZ = 5.01, 654.631, 50e6
 

@@ -1,6 +1,6 @@
 // Turns the cells' counts into answers. Cells queue, since one with a large count in any lane takes
-// a cycle for each lane of a group. A tail's sums then leave one lane a cycle, joined by head, so no
-// tail ends sooner than LANES cycles after the one before.
+// a cycle for each lane of a group. A tail's sums then leave one lane a cycle, joined by head, or two
+// if no head ends at an even lane. The next tail cannot end before they have left.
 `include "interface.svh"
 `include "timing.svh"
 
@@ -36,6 +36,7 @@ module finisher #(
 	localparam DEPTH = 512, DEPTH_BITS = $clog2(DEPTH);
 	localparam PRIOR_BITS = $clog2(`PRIORS), TERM_BITS = $clog2(TERMS);
 	localparam CELL_BITS = 2 + PRIOR_BITS + LANES + LANES * `COUNT_BITS;
+	localparam [LANES-1:0] EVEN_LANES = {LANES / 2{2'b01}};
 	localparam GROUP_TOTALS = `GROUP_LANES * `SUM_TERMS_BITS;
 	localparam GROUP_OCCUPIED = `GROUP_LANES * `SUM_OCCUPIED_BITS;
 
@@ -72,13 +73,14 @@ module finisher #(
 	logic [LANES*`SUM_OCCUPIED_BITS-1:0] n_occupied, tails_occupied;
 	logic [LANES-1:0] summed_ends, tails_ends;
 	logic [$clog2(LANES)-1:0] leaving;
-	logic [`SUM_TERMS_BITS-1:0] leaving_total, joined_total, next_total;
-	logic [`SUM_OCCUPIED_BITS-1:0] leaving_occupied, joined_occupied;
-	logic is_summed, has_left, ends_head;
+	logic [`SUM_TERMS_BITS-1:0] even_total, odd_total, leaving_total, joined_total, next_total;
+	logic [`SUM_OCCUPIED_BITS-1:0] even_occupied, odd_occupied, leaving_occupied, joined_occupied;
+	logic is_summed, are_paired, has_left, ends_pair, ends_head;
 
 	wire is_last_turn = !is_large || &turn;
 	wire goes = has_popped && !answers_crowded && !(is_last_turn && is_tails_last && to_wait != 0);
 	wire ends_cell = goes && is_last_turn;
+	wire [$clog2(LANES)-1:0] even = leaving & ~1, odd = leaving | 1;
 	wire pops = level != 0 && (!has_popped || ends_cell);
 	wire unused = ^{load_address, loaded};
 
@@ -101,7 +103,7 @@ module finisher #(
 		is_crowded <= level >= DEPTH / 2;
 		has_popped <= pops || (has_popped && !ends_cell);
 		if (goes && is_large) turn <= turn + 1;
-		if (ends_cell && is_tails_last) to_wait <= '1;
+		if (ends_cell && is_tails_last) to_wait <= {(popped_ends & EVEN_LANES) != 0, {$clog2(LANES) - 1{1'b1}}};
 		else if (to_wait != 0) to_wait <= to_wait - 1;
 		if (is_idle) {head, tail, level, has_popped, turn, to_wait} <= 0;
 	end
@@ -136,7 +138,7 @@ module finisher #(
 	delay #(1 + LANES, 1 + `TERM_GROUP_CYCLES) pass_ends (
 		clock, {ends_cell && is_tails_last, popped_ends}, {is_summed, summed_ends}
 	);
-	delay #(1, 3 + `TERM_GROUP_CYCLES + LANES) pass_last (
+	delay #(1, 4 + `TERM_GROUP_CYCLES + LANES) pass_last (
 		clock, ends_cell && is_rounds_last, has_finished
 	);
 	adder #(`SUM_TERMS_BITS) adder (
@@ -151,13 +153,19 @@ module finisher #(
 
 	always_ff @(posedge clock) begin
 		if (is_summed) {tails_totals, tails_occupied, tails_ends} <= {totals, n_occupied, summed_ends};
-		leaving <= is_summed ? 0 : leaving + 1;
-		has_left <= is_idle || (!is_summed && (has_left || &leaving));
+		if (is_summed) are_paired <= (summed_ends & EVEN_LANES) == 0;
+		leaving <= is_summed ? 0 : are_paired ? odd + 1 : leaving + 1;
+		has_left <= is_idle || (!is_summed && (has_left || &(are_paired ? odd : leaving)));
 
-		leaving_total <= tails_totals[leaving*`SUM_TERMS_BITS+:`SUM_TERMS_BITS];
-		leaving_occupied <= tails_occupied[leaving*`SUM_OCCUPIED_BITS+:`SUM_OCCUPIED_BITS];
-		ends_head <= tails_ends[leaving];
-		if (has_left) {leaving_total, leaving_occupied, ends_head} <= 0;
+		even_total <= tails_totals[even*`SUM_TERMS_BITS+:`SUM_TERMS_BITS];
+		even_occupied <= tails_occupied[even*`SUM_OCCUPIED_BITS+:`SUM_OCCUPIED_BITS];
+		odd_total <= tails_totals[odd*`SUM_TERMS_BITS+:`SUM_TERMS_BITS];
+		odd_occupied <= tails_occupied[odd*`SUM_OCCUPIED_BITS+:`SUM_OCCUPIED_BITS];
+		ends_pair <= !has_left && tails_ends[are_paired ? odd : leaving];
+		if (has_left || leaving[0]) {even_total, even_occupied} <= 0;
+		if (has_left || !(leaving[0] || are_paired)) {odd_total, odd_occupied} <= 0;
+		{leaving_total, leaving_occupied} <= {even_total + odd_total, even_occupied + odd_occupied};
+		ends_head <= ends_pair;
 
 		// Lanes after the last end are empty.
 		joined_total <= next_total;

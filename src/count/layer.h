@@ -20,6 +20,8 @@ typedef struct LayerQuery
 	const uint16_t *columns; /* by place: each has 2 states or more, and none fewer than the last */
 	uint32_t max_cells;      /* the limit that they were fitted to, or MAX_LAYER_CELLS if more */
 
+	bool has_next; /* the layer of the next size will follow, as a rule */
+
 	/* Without bars, every subset's answer comes back, by number and as in a SubsetBatch. */
 	LayerFilter filter;
 	int64_t *answers;

@@ -325,6 +325,7 @@ score_whole_layer(Lattice *lattice)
 	query->terms = lattice->scorer->terms;
 	query->terms.n_sums = layer->is_last ? 1 : query->terms.n_sums;
 	query->size = layer->size;
+	query->has_next = !layer->is_last;
 	list_columns(lattice, whole);
 	if (!layer_fit_limits(query, backend->table, &backend->layer_limits))
 		return false;

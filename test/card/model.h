@@ -51,7 +51,7 @@ class ModelledScorer : public ComputeUnit
 	static constexpr double WRITER_QUEUE = 256, STAGE_CYCLES = 8;
 	static constexpr double BURST_OVERHEAD = MEMORY_LATENCY + HANDSHAKE_CYCLES;
 	static constexpr double CYCLES_PER_ANSWER = (FPGA_BURST_BEATS + 3.0) / FPGA_BURST_BEATS;
-	static constexpr uint64_t REMEMBERED_TERMS = 1 << 20;
+	static constexpr uint64_t REMEMBERED_TERMS = 1 << 20, EVEN_LANES = UINT64_MAX / 3;
 
 	/* The file `used` tells tests which of the kernel's features a job has reached. */
 	void note_use(const std::string &feature, bool is_used)
@@ -299,7 +299,7 @@ class ModelledScorer : public ComputeUnit
 			answer((Beat) all_terms << SUM_TERMS_LOW | (Beat) all_occupied << SUM_OCCUPIED_LOW);
 	}
 
-	double tail_cycles() const
+	double tail_cycles(uint64_t ends) const
 	{
 		size_t cycles = 0;
 
@@ -307,7 +307,7 @@ class ModelledScorer : public ComputeUnit
 			cycles += *std::max_element(cell, cell + (long) n_lanes) >> given.numbers.term_bits
 						  ? FPGA_GROUP_LANES
 						  : 1;
-		return (double) std::max(cycles, n_lanes);
+		return (double) std::max(cycles, (ends & EVEN_LANES) == 0 ? n_lanes / 2 : n_lanes);
 	}
 
 	void score_tails(Beat pass)
@@ -327,7 +327,7 @@ class ModelledScorer : public ComputeUnit
 						 low_bits(PASS_FIRST_PRIOR_BITS);
 			cells.clear();
 			invert(pass, places, size, 0, 0);
-			now += tail_cycles();
+			now += tail_cycles(FIELD(PASS_ENDS, pass));
 			add_terms(sections[FPGA_TO_PRIORS].at(prior * FPGA_PRIOR_BEATS),
 					  FIELD(PASS_ENDS, pass));
 			for (p = 0; p + 1 < size && places[p] + 1 == places[p + 1]; p++)

@@ -15,6 +15,9 @@
 /* The work that is left goes so often round the runs. */
 #define TURNS 2
 
+/* A buffer grows by this much more than a quarter. Those pages take as long as a call to XRT. */
+#define SPARE_BEATS 8192
+
 /* Other connections need their share of a unit's memory. */
 #define MEMORY_SHARE 4
 
@@ -51,7 +54,7 @@ grow_argument(const Run *run, int argument, Region *region, size_t n_beats, size
 	if (n_beats <= old.n_beats)
 		return;
 	*region =
-		open_argument(run->unit, argument, GREATER(n_beats, LESSER(n_beats * 5 / 4, most_beats)));
+		open_argument(run->unit, argument, GREATER(n_beats, LESSER(n_beats * 5 / 4 + SPARE_BEATS, most_beats)));
 	XRT(RunSetArg, run->handle, argument, region->handle);
 	region_close(&old);
 }

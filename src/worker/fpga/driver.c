@@ -112,7 +112,8 @@ load(const Assignment *assignment, Reply *reply)
 	scorer = (FpgaScorer){.crew = &crews[SCORE_KERNEL],
 						  .table = assignment->table,
 						  .bitmaps = assignment->bitmaps,
-						  .on_card = arena_open(assignment->arena.job)};
+						  .on_card = arena_open(assignment->arena.job),
+.own.arena = assignment->arena};
 	reply->limits.layers = fpga_layer_limits(scorer.crew, assignment->table);
 	reply->limits.takes_pairs = fpga_takes_pairs(&crews[CORE_KERNEL], assignment->table);
 }

@@ -14,11 +14,17 @@
 /* A tile's nodes are worked out so many at a time, which keeps them in the cache. */
 #define NODES_AT_ONCE 1024
 
+/* The next layer is counted ahead only if that takes no more than this share of the memory left. */
+#define AHEAD_MEMORY_SHARE 0.125
+
 struct Counting
 {
-	const Plan *plan;
-	const Tries *tries;
+	Arena arena;
+	const Plan *plan; /* of the layer in hand, which has the same size of head */
 	OwnCounts *own;
+	int head_size;
+	int tail_size;
+	const Instruction *trie;
 	Cell *cells;
 	size_t n_cells;
 	size_t n_done; /* cells whose counts have all come back */
@@ -58,29 +64,83 @@ list_cells(Counting *counting, Cell cell, int size, int lowest)
 				list_cells(counting, with_member(cell, place, state), size, place + 1);
 }
 
-Counting *
-counting_open(Arena arena, const Plan *plan, const Tries *tries, OwnCounts *own)
+/* NULL if the job fails. */
+static Counting *
+counting_open(OwnCounts *own, const Plan *plan, int size)
 {
-	int size = plan->query->size, n_columns = plan->query->n_columns;
-	bool has_layer_below = own->depth >= size - 1 && own->n_columns >= n_columns;
+	const int head_size = plan->head_size, n_columns = plan->query->n_columns;
+	Arena arena = arena_open(own->arena.job);
 	Counting *counting = NEW(arena, Counting);
-	Cell *cells = NEW_UNZEROED(arena, Cell, trie_nodes(plan, plan->head_size, n_columns));
+	Counting opened = {.arena = arena,
+					   .plan = plan,
+					   .own = own,
+					   .head_size = head_size,
+					   .tail_size = size - head_size,
+					   .trie = list_trie(arena, plan, size - head_size, most_below(plan)),
+					   .cells = NEW_UNZEROED(arena, Cell, trie_nodes(plan, head_size, n_columns))};
 
-	own->depth = has_layer_below ? size - 1 : 0;
-	own->n_columns = n_columns;
-	for (int depth = has_layer_below ? size : 0; depth <= MAX_LAYER_SIZE; depth++)
+	for (int depth = 0; depth <= size; depth++)
+		if (!own->tries[depth])
+			own->tries[depth] = NEW_ARRAY(own->arena, uint32_t, trie_nodes(plan, depth, n_columns));
+	for (int cell_size = 0; cell_size <= head_size && job_ok(arena.job); cell_size++)
+		list_cells(&opened, (Cell){0}, cell_size, 0);
+	if (!job_ok(arena.job))
+	{
+		arena_close(arena);
+		return NULL;
+	}
+	*counting = opened;
+	return counting;
+}
+
+static void
+counting_close(Counting **counting)
+{
+	if (*counting)
+		arena_close((*counting)->arena);
+	*counting = NULL;
+}
+
+void
+own_counts_forget(OwnCounts *own, int first_depth)
+{
+	counting_close(&own->present);
+	counting_close(&own->ahead);
+	own->n_whole = LESSER(own->n_whole, first_depth);
+	for (int depth = own->n_whole; depth <= MAX_LAYER_SIZE; depth++)
 	{
 		arena_free(own->arena, own->tries[depth]);
-		own->tries[depth] =
-			depth > size ? NULL
-						 : NEW_ARRAY(own->arena, uint32_t, trie_nodes(plan, depth, n_columns));
+		own->tries[depth] = NULL;
 	}
-	if (!job_ok(arena.job))
-		return NULL;
-	*counting = (Counting){.plan = plan, .tries = tries, .own = own, .cells = cells};
-	for (int head_size = 0; head_size <= plan->head_size; head_size++)
-		list_cells(counting, (Cell){0}, head_size, 0);
-	return job_ok(arena.job) ? counting : NULL;
+}
+
+bool
+own_counts_begin_layer(OwnCounts *own, const Plan *plan)
+{
+	const LayerQuery *query = plan->query;
+	const bool has_same_columns = own->n_columns == query->n_columns;
+
+	if (own->ahead && has_same_columns && own->ahead->head_size == plan->head_size &&
+		own->ahead->tail_size == plan->tail_size)
+	{
+		counting_close(&own->present);
+		own->present = own->ahead;
+		own->present->plan = plan;
+		own->ahead = NULL;
+	}
+	else
+	{
+		bool has_layer_below = own->n_whole >= query->size && own->n_columns >= query->n_columns;
+
+		own_counts_forget(own, has_layer_below ? query->size : 0);
+		own->n_columns = query->n_columns;
+		own->present = counting_open(own, plan, query->size);
+	}
+	if (own->present && query->has_next && query->size < LESSER(MAX_LAYER_SIZE, query->n_columns) &&
+		plan->n_nodes[query->size + 1][query->n_columns] * sizeof(uint32_t) <
+			AHEAD_MEMORY_SHARE * (double) memory_left(own->arena.job))
+		own->ahead = counting_open(own, plan, query->size + 1);
+	return job_ok(own->arena.job);
 }
 
 static int
@@ -88,13 +148,13 @@ columns_below(const Counting *counting, size_t cell)
 {
 	const Cell *own = &counting->cells[cell];
 
-	return own->size == counting->plan->head_size ? own->places[0] : 0;
+	return own->size == counting->head_size ? own->places[0] : 0;
 }
 
 static size_t
 nodes_under(const Counting *counting, size_t cell)
 {
-	return trie_nodes(counting->plan, counting->plan->tail_size, columns_below(counting, cell));
+	return trie_nodes(counting->plan, counting->tail_size, columns_below(counting, cell));
 }
 
 /* The first tile has the cells that are left over, so that those with most nodes fill theirs. */
@@ -131,13 +191,13 @@ instructions_left(const Counting *counting, OwnNode at, size_t masking, size_t m
 
 /* As many nodes as can be counted over all rows; or as take as long as the next chunk to load. */
 static Stretch
-next_nodes(const Counting *counting, double cycles)
+next_nodes(Counting *counting, double cycles)
 {
 	const Plan *plan = counting->plan;
 	double n_chunks = (double) plan->chunks->n_chunks;
-	size_t masking = 1 + plan->n_lanes * plan->head_size + plan->tail_size;
+	size_t masking = 1 + plan->n_lanes * counting->head_size + counting->tail_size;
 	size_t enough = (size_t) fmax(cycles / n_chunks, (double) plan->chunks->chunk_beats);
-	Stretch stretch = {.start = counting->asked.end, .end = counting->asked.end};
+	Stretch stretch = {.counting = counting, .start = counting->asked.end, .end = counting->asked.end};
 
 	/* A short rest would take a pass over all rows of its own. */
 	enough = GREATER(enough, 2 * masking);
@@ -167,25 +227,36 @@ has_last_chunk(const Counting *counting, const Stretch *stretch)
 	return stretch->first_chunk + stretch->n_chunks == counting->plan->chunks->n_chunks;
 }
 
+static bool
+has_rows_left(const Counting *counting)
+{
+	return counting->asked.n_chunks > 0 && !has_last_chunk(counting, &counting->asked);
+}
+
+bool
+counting_has_stretch(const Counting *counting)
+{
+	return counting && (has_rows_left(counting) || counting->asked.end.cell < counting->n_cells);
+}
+
 Stretch
 counting_take_stretch(Counting *counting, double cycles)
 {
 	Stretch *asked = &counting->asked;
 
-	if (asked->n_chunks > 0 && !has_last_chunk(counting, asked))
+	if (has_rows_left(counting))
 		asked->first_chunk += asked->n_chunks;
-	else if (asked->end.cell < counting->n_cells)
-		*asked = next_nodes(counting, cycles);
 	else
-		return (Stretch){0};
+		*asked = next_nodes(counting, cycles);
 	asked->n_chunks =
 		LESSER(asked->max_chunks, counting->plan->chunks->n_chunks - asked->first_chunk);
 	return *asked;
 }
 
 Instruction *
-write_stretch(const Counting *counting, const Stretch *stretch, Instruction *next)
+write_stretch(const Stretch *stretch, Instruction *next)
 {
+	const Counting *counting = stretch->counting;
 	OwnNode at = stretch->start;
 
 	for (size_t n_left = stretch->n_nodes; n_left > 0;)
@@ -195,7 +266,7 @@ write_stretch(const Counting *counting, const Stretch *stretch, Instruction *nex
 
 		next = write_masks(counting->plan, counting->cells + from.cell,
 						   lanes_from(counting, from.cell), next);
-		next = write_walk(counting->tries->whole, from.node, n_nodes, next);
+		next = write_walk(counting->trie, from.node, n_nodes, next);
 		n_left -= n_nodes;
 	}
 	return next;
@@ -218,22 +289,23 @@ static void
 complete_tries(const Counting *counting)
 {
 	OwnCounts *own = counting->own;
-	int size = counting->plan->query->size;
+	int size = counting->head_size + counting->tail_size;
 
-	for (int depth = size - 1; depth >= 0 && own->depth == 0; depth--)
+	for (int depth = size - 1; depth >= 0 && own->n_whole == 0; depth--)
 	{
 		const uint32_t *from = own->tries[depth + 1];
 		uint32_t *to = own->tries[depth];
 
 		drop_leaves(counting->plan, depth, own->n_columns, &from, &to);
 	}
-	own->depth = size;
+	own->n_whole = size + 1;
 }
 
 void
-counting_add(Counting *counting, const Stretch *stretch, const Beat *answers)
+add_stretch_counts(const Stretch *stretch, const Beat *answers)
 {
-	const int size = counting->plan->query->size;
+	Counting *counting = stretch->counting;
+	const int size = counting->head_size + counting->tail_size;
 	OwnNode at = stretch->start;
 
 	for (size_t n_done = 0; n_done < stretch->n_nodes;)
@@ -265,7 +337,7 @@ bool
 counting_serves(const Counting *counting, const Tile *tile)
 {
 	return counting->n_done == counting->n_cells ||
-		   (counting->own->depth > 0 &&
+		   (counting->own->n_whole > 0 &&
 			columns_below(counting, counting->n_done) > tile->lanes[tile->n_lanes - 1].places[0]);
 }
 

@@ -8,13 +8,17 @@
 
 #include "worker/fpga/queries.h"
 
+typedef struct Counting Counting;
+
 /* They last from layer to layer. Each depth has a count for each node of a trie of all columns. */
 typedef struct OwnCounts
 {
 	Arena arena;
 	uint32_t *tries[MAX_LAYER_SIZE + 1];
-	int depth; /* the tries up to this one are whole, for so many columns */
+	int n_whole; /* the first so many tries have all their counts, for so many columns */
 	int n_columns;
+	Counting *present;
+	Counting *ahead; /* of the next layer, for when the counter would be idle; or NULL */
 } OwnCounts;
 
 /* A node of the trie that the lanes walk for the own cells from this one on. */
@@ -27,25 +31,29 @@ typedef struct OwnNode
 /* What one stage counts. */
 typedef struct Stretch
 {
+	Counting *counting; /* NULL for no stretch at all */
 	OwnNode start;
 	OwnNode end;
 	size_t n_nodes;
 	size_t n_instructions; /* at most */
 	size_t first_chunk;
-	size_t n_chunks; /* 0 for none at all */
+	size_t n_chunks;
 	size_t max_chunks;
 } Stretch;
 
-typedef struct Counting Counting;
+/* Sets `present` and `ahead` for the plan's layer. False if the job fails. */
+extern bool own_counts_begin_layer(OwnCounts *own, const Plan *plan);
 
-/* Begins to count the plan's layer. NULL if the job fails. */
-extern Counting *counting_open(Arena arena, const Plan *plan, const Tries *tries, OwnCounts *own);
+/* Drops what is being counted, and the tries from this depth on. */
+extern void own_counts_forget(OwnCounts *own, int first_depth);
 
-/* The next stretch, of about so many cycles. Its counts must be taken in this order too. */
+/* False for NULL too. */
+extern bool counting_has_stretch(const Counting *counting);
+
+/* The next stretch, of about so many cycles. Its counts must be added in this order too. */
 extern Stretch counting_take_stretch(Counting *counting, double cycles);
-extern Instruction *write_stretch(const Counting *counting, const Stretch *stretch,
-								  Instruction *next);
-extern void counting_add(Counting *counting, const Stretch *stretch, const Beat *answers);
+extern Instruction *write_stretch(const Stretch *stretch, Instruction *next);
+extern void add_stretch_counts(const Stretch *stretch, const Beat *answers);
 
 /* Whether all counts that the tile needs have come back. */
 extern bool counting_serves(const Counting *counting, const Tile *tile);

@@ -31,7 +31,7 @@ describe_columns(Plan *plan)
 	}
 	for (int n = 0; n <= query->n_columns; n++)
 		plan->n_nodes[0][n] = plan->n_cells[0][n] = plan->n_subsets[0][n] = 1;
-	for (int m = 1; m <= query->size; m++)
+	for (int m = 1; m <= MAX_LAYER_SIZE; m++)
 	{
 		double *nodes = plan->n_nodes[m], *cells = plan->n_cells[m], *subsets = plan->n_subsets[m];
 
@@ -69,7 +69,7 @@ scoring_cycles(const Plan *plan, Tails tails)
 
 	return plan->query->terms.n_sums *
 		   fmax((n_cells[tails.end] - n_cells[tails.first]) * plan->cell_cycles,
-				(double) count_tails(plan, tails) * plan->n_lanes);
+				(double) count_tails(plan, tails) * plan->tail_cycles);
 }
 
 static double
@@ -146,6 +146,10 @@ split_subsets(Plan *plan, Method method, int tail_size)
 							  : query->terms.n_sums;
 	plan->cell_cycles =
 		typical_count * plan->n_head_priors < plan->crew->sizes[SIZE_TERMS] ? 1 : FPGA_GROUP_LANES;
+	plan->tail_cycles = plan->n_lanes / 2;
+	for (int place = tail_size; place < query->n_columns; place++)
+		if (plan->n_states[place] % 2 != 0)
+			plan->tail_cycles = plan->n_lanes;
 	plan->max_masking = method == COUNTED_APART ? 0 : 1 + plan->n_lanes * n_head_planes;
 
 	return masked_size(plan) > 0 && stride <= FPGA_MAX_STRIDE &&

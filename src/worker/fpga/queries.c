@@ -31,22 +31,21 @@ walk_node(const Plan *plan, int plane, int depth, int n_levels, int n_below, Ins
 	return next;
 }
 
-static Instruction *
-list_trie(Arena arena, const Plan *plan, int n_levels)
+Instruction *
+list_trie(Arena arena, const Plan *plan, int n_levels, int n_columns)
 {
-	int n_below = most_below(plan);
-	Instruction *trie = NEW_UNZEROED(arena, Instruction, trie_nodes(plan, n_levels, n_below));
+	Instruction *trie = NEW_UNZEROED(arena, Instruction, trie_nodes(plan, n_levels, n_columns));
 
 	if (trie)
-		walk_node(plan, ALL_ROWS_PLANE, 0, n_levels, n_below, trie);
+		walk_node(plan, ALL_ROWS_PLANE, 0, n_levels, n_columns, trie);
 	return trie;
 }
 
 bool
 list_tries(Arena arena, const Plan *plan, Tries *tries)
 {
-	*tries = (Tries){.whole = list_trie(arena, plan, plan->tail_size),
-					 .lower = list_trie(arena, plan, plan->tail_size - 1)};
+	*tries = (Tries){.whole = list_trie(arena, plan, plan->tail_size, most_below(plan)),
+					 .lower = list_trie(arena, plan, plan->tail_size - 1, most_below(plan))};
 	return job_ok(arena.job);
 }
 

@@ -49,7 +49,7 @@ dealer_begin(Dealer *dealer)
 								  (size_t) fmin(2 * plan->n_answers, usual_beats));
 
 	/* A stretch comes on top of a run's tiles. */
-	size_t n_counted = dealer->counting ? node_capacity(plan) : 0;
+	size_t n_counted = dealer->own ? node_capacity(plan) : 0;
 
 	return crew_afford(plan->crew, dealer->max_beats + STAGE_BEATS + counting_beats(n_counted),
 					   dealer->max_answers + n_counted * n_groups(plan));
@@ -126,7 +126,7 @@ add_tile(const Dealer *dealer, Batch *batch, const Tile *tile, double run_cycles
 {
 	const Plan *plan = dealer->plan;
 	const int last = batch->n_stages - 1, divisor = find_divisor(plan, batch, tile);
-	const bool joins = last >= 0 && has_room_for(plan, &batch->stages[last], tile, run_cycles);
+	const bool joins = last >= 0 && has_room_for(plan, &batch->stages[last], tile, batch->ends_in_stretch ? INFINITY : run_cycles);
 	RunStage stage = joins ? batch->stages[last] : new_stage(dealer, batch);
 	int n_rounds = stage.rows.is_sorted ? plan->n_states[stage.rows.n_columns] : 1;
 	double cycles = batch->cycles - (joins ? stage_cycles(plan, &stage) : 0);
@@ -176,40 +176,60 @@ next_run_cycles(const Dealer *dealer, int unit)
 		   2 * (mean - dealer->dealt[unit]);
 }
 
+static void
+take_tiles(Dealer *dealer, Batch *batch, double run_cycles)
+{
+	Tile tile;
+
+	for (TileStart after = dealer->next; after.cell.size > 0; dealer->next = after)
+	{
+		take_tile(dealer->plan, &after, &tile);
+		if ((dealer->own && !counting_serves(dealer->own->present, &tile)) ||
+			!add_tile(dealer, batch, &tile, run_cycles))
+			break;
+	}
+}
+
+/* The tiles whose counts are back, and a stretch to count while those are scored. */
+static void
+take_apart(Dealer *dealer, Batch *batch, double run_cycles)
+{
+	const Plan *plan = dealer->plan;
+	const OwnCounts *own = dealer->own;
+	bool counts_ahead = !counting_has_stretch(own->present) && counting_has_stretch(own->ahead);
+
+	/* Counts must be back before they can be scored, so their runs are short from the start. */
+	if (counting_has_stretch(own->present))
+		batch->stretch = counting_take_stretch(
+			own->present, crew_share_of(plan->crew, 0, plan->counting_cycles) / 2);
+	batch->ends_in_stretch = counts_ahead || batch->stretch.counting;
+	take_tiles(dealer, batch, run_cycles);
+
+	double idle_cycles = batch->n_stages > 0 ? batch->stages[batch->n_stages - 1].scoring_cycles : 0;
+
+	if (counts_ahead && idle_cycles > (double) chunks_beats(plan->chunks) / 2)
+		batch->stretch = counting_take_stretch(own->ahead, idle_cycles);
+	if (batch->stretch.counting)
+	{
+		batch->n_beats += STAGE_BEATS + counting_beats(batch->stretch.n_instructions);
+		batch->n_answers += batch->stretch.n_nodes * n_groups(plan);
+	}
+}
+
 bool
 take_batch(Dealer *dealer, Batch *batch)
 {
 	const Plan *plan = dealer->plan;
 	const int unit = (int) (plan->crew->runs[plan->crew->next].unit - plan->crew->units);
 	double run_cycles = next_run_cycles(dealer, unit);
-	Tile tile;
 
-	batch->n_stages = batch->n_divisors = 0;
-	batch->n_beats = MAX_SHARED_BEATS;
-	batch->n_answers = 0;
-	batch->cycles = 0;
-	batch->stretch = (Stretch){0};
-
-	/* Counts must be back before they can be scored, so their runs are short from the start. */
-	if (dealer->counting)
-		batch->stretch = counting_take_stretch(
-			dealer->counting, crew_share_of(plan->crew, 0, plan->counting_cycles) / 2);
+	*batch = (Batch){.n_beats = MAX_SHARED_BEATS};
+	if (dealer->own)
+		take_apart(dealer, batch, run_cycles);
 	else
-		run_cycles = fmax(run_cycles, 2.0 * (double) chunks_beats(plan->chunks));
-	for (TileStart after = dealer->next; after.cell.size > 0; dealer->next = after)
-	{
-		take_tile(plan, &after, &tile);
-		if ((dealer->counting && !counting_serves(dealer->counting, &tile)) ||
-			!add_tile(dealer, batch, &tile, run_cycles))
-			break;
-	}
+		take_tiles(dealer, batch, fmax(run_cycles, 2.0 * (double) chunks_beats(plan->chunks)));
 	dealer->cycles_left -= batch->cycles;
 	dealer->dealt[unit] += batch->cycles;
-	if (batch->stretch.n_chunks > 0)
-	{
-		batch->n_beats += STAGE_BEATS + counting_beats(batch->stretch.n_instructions);
-		batch->n_answers += batch->stretch.n_nodes * n_groups(plan);
-	}
 	return batch->n_answers > 0;
 }
 
@@ -272,7 +292,7 @@ write_nodes(const Dealer *dealer, const RunStage *stage, Beat *headers)
 	for (int t = 0; t < stage->n_tiles; t++, nodes += nodes_of(plan, tile.tails))
 	{
 		take_tile(plan, &start, &tile);
-		write_tile_nodes(dealer->counting, &tile, nodes, group_beats);
+		write_tile_nodes(dealer->own->present, &tile, nodes, group_beats);
 	}
 	return headers + n_groups(plan) * group_beats;
 }
@@ -288,7 +308,7 @@ write_scoring_stage(const Dealer *dealer, const Batch *batch, const RunStage *st
 	if (stage == batch->stages)
 		next = write_columns(plan, write_priors(plan, batch->divisors, batch->n_divisors, next));
 	next = write_passes(plan, batch, stage, next);
-	return dealer->counting ? write_nodes(dealer, stage, next)
+	return dealer->own ? write_nodes(dealer, stage, next)
 							: write_instructions(dealer, stage, next, described);
 }
 
@@ -297,7 +317,7 @@ write_counting_stage(const Dealer *dealer, const Stretch *stretch, Beat *header)
 {
 	size_t chunk_beats = dealer->plan->chunks->chunk_beats;
 	Beat *described = begin_section(header, FPGA_TO_STAGE, 1);
-	Instruction *end = write_stretch(dealer->counting, stretch, (Instruction *) (described + 2));
+	Instruction *end = write_stretch(stretch, (Instruction *) (described + 2));
 
 	*described = TO_FIELD(STAGE_FIRST_BEAT, stretch->first_chunk * chunk_beats) |
 				 TO_FIELD(STAGE_CHUNKS, stretch->n_chunks) |
@@ -309,7 +329,7 @@ size_t
 write_batch(const Dealer *dealer, const Batch *batch, Beat *queries, ScoreNumbers *numbers)
 {
 	const Plan *plan = dealer->plan;
-	const int n_stages = batch->n_stages + (batch->stretch.n_chunks > 0);
+	const int n_stages = batch->n_stages + (batch->stretch.counting != NULL);
 	const int prior_bits = bit_length(GREATER(batch->n_divisors, 1) * plan->n_head_priors - 1);
 	Beat *starts[MAX_STAGES + 2] = {queries}, *rows = NULL;
 

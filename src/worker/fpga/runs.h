@@ -12,7 +12,7 @@ typedef struct Dealer
 	const Plan *plan;
 	Tries tries;
 	GatherStep *steps;
-	Counting *counting; /* NULL unless the layer is counted apart */
+	const OwnCounts *own; /* NULL unless the layer is counted apart */
 	size_t max_beats;   /* of a run's queries */
 	size_t max_answers;
 	TileStart next;
@@ -37,6 +37,7 @@ typedef struct Batch
 {
 	RunStage stages[MAX_STAGES];
 	int n_stages;
+	bool ends_in_stretch; /* or may, in which case one stage is best */
 	Stretch stretch;
 	size_t n_beats; /* at most */
 	size_t n_answers;

@@ -43,8 +43,8 @@ take_answers(void *context, int run_number, const Beat *answers)
 			answers = sums_take_tile(&scoring->sums, &tile, answers);
 		}
 	}
-	if (batch->stretch.n_chunks > 0)
-		counting_add(scoring->dealer.counting, &batch->stretch, answers);
+	if (batch->stretch.counting)
+		add_stretch_counts(&batch->stretch, answers);
 }
 
 /* Returns false once there is nothing left to start. */
@@ -90,12 +90,12 @@ send_chunks(FpgaScorer *scorer, const LayerQuery *query)
 		memcmp(query->columns, scorer->columns, columns_bytes) == 0)
 		return true;
 	crew_release(crew);
+	own_counts_forget(&scorer->own, 0);
 	arena_close(scorer->on_card);
 	memcpy(scorer->columns, query->columns, columns_bytes);
 	*chunks = (Chunks){
 		.bitmaps = scorer->bitmaps, .columns = scorer->columns, .n_columns = query->n_columns};
 	chunks_plan(crew, chunks);
-	scorer->own = (OwnCounts){.arena = scorer->on_card};
 	scorer->steps = chunks_new_steps(scorer->on_card, chunks);
 
 	size_t most_bytes = LESSER(crew->memory, memory_left(scorer->on_card.job) / 2);
@@ -121,8 +121,8 @@ open_scoring(Arena arena, FpgaScorer *scorer, LayerQuery *query, Scoring *scorin
 	if (!plan_layer(plan, memory_left(arena.job) / 2) || !list_tries(arena, plan, &dealer->tries) ||
 		!sums_open(arena, scorer->table, plan, &scoring->sums))
 		return false;
-	if (plan->method == COUNTED_APART)
-		dealer->counting = counting_open(arena, plan, &dealer->tries, &scorer->own);
+	if (plan->method == COUNTED_APART && own_counts_begin_layer(&scorer->own, plan))
+		dealer->own = &scorer->own;
 	if (!job_ok(arena.job) || !dealer_begin(dealer))
 		return false;
 	scoring->asked = NEW_UNZEROED(arena, Batch, plan->crew->n_runs);
@@ -143,6 +143,10 @@ fpga_score_layer(FpgaScorer *scorer, LayerQuery *query)
 			continue;
 		crew_finish(scorer->crew);
 	}
+
+	/* A stretch may have been taken and never counted. */
+	if (!job_ok(job))
+		own_counts_forget(&scorer->own, 0);
 	arena_close(scratch);
 	return !job_recover(job, JOB_OVER_BUDGET) && fits;
 }

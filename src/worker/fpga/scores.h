@@ -4,7 +4,7 @@
 
 #include "worker/fpga/own_counts.h"
 
-/* It begins with the first four set, and the rest zero. */
+/* It begins with the first four set and an arena for `own`, and the rest zero. */
 typedef struct FpgaScorer
 {
 	Crew *crew;
