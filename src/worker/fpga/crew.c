@@ -10,7 +10,7 @@
 #define WAIT_MILLISECONDS 1000
 
 /* What a run costs beside its work, in calls to XRT and idle stages, as a share of a full one. */
-#define OVERHEAD_SHARE 0.025
+#define OVERHEAD_SHARE 0.01
 
 /* The work that is left goes so often round the runs. */
 #define TURNS 2

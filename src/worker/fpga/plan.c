@@ -9,6 +9,7 @@
 
 /* What the host takes, with its transfers, in the time of the card's cycles. */
 #define ANSWER_CYCLES 1.0
+#define TILE_CYCLES 500
 #define CROSSING_CYCLES 0.5 /* for a lane's node that is counted apart */
 #define SENDING_CYCLES 0.6  /* for a beat of sorted rows */
 #define CYCLES_PER_NS 0.3
@@ -162,6 +163,7 @@ typedef struct Totals
 	double counting; /* cycles for each chunk */
 	double scoring;
 	double answers;
+	double n_tiles;
 	double own_counting; /* likewise, if they are counted apart */
 } Totals;
 
@@ -171,7 +173,7 @@ add_up_tiles(const Plan *plan, int n_columns)
 {
 	const int size = masked_size(plan);
 	double cells[MAX_HEAD + 1] = {1}, own_cells[MAX_HEAD + 1] = {1};
-	double n_tiles = 0, n_own_tiles = 0;
+	double n_own_tiles = 0;
 	Totals totals = {0};
 
 	for (int place = n_columns - 1; place >= plan->tail_size; place--)
@@ -185,7 +187,7 @@ add_up_tiles(const Plan *plan, int n_columns)
 			continue;
 
 		Tails tails = all_tails(plan, place);
-		double added = ceil(cells[size] / plan->n_lanes) - n_tiles;
+		double added = ceil(cells[size] / plan->n_lanes) - totals.n_tiles;
 		double own_added = ceil(own_cells[size] / plan->n_lanes) - n_own_tiles;
 		double n_tile_heads =
 			ceil(plan->n_lanes / cells[size] * plan->n_subsets[size][n_columns - place]);
@@ -197,7 +199,7 @@ add_up_tiles(const Plan *plan, int n_columns)
 		totals.answers +=
 			added * (double) count_tails(plan, tails) * n_tile_heads * plan->query->terms.n_sums;
 		totals.own_counting += own_added * counting_cycles(plan, tails);
-		n_tiles += added;
+		totals.n_tiles += added;
 		n_own_tiles += own_added;
 	}
 	return totals;
@@ -220,7 +222,7 @@ cost_all_rows(Plan *plan)
 	plan->scoring_cycles = side_by_side(
 		fmax(totals.counting, loading) * (double) plan->chunks->n_chunks, totals.scoring);
 	plan->n_answers = totals.answers;
-	return 0;
+	return totals.n_tiles * TILE_CYCLES;
 }
 
 static double
@@ -246,7 +248,7 @@ cost_sorted_rows(Plan *plan)
 		plan->scoring_cycles += side_by_side(counting, n_states * totals.scoring);
 		plan->n_answers += totals.answers;
 		on_host += n_states * (double) rows->n_words * n_planes * gathering +
-				   n_chunks * chunk_beats * SENDING_CYCLES;
+				   n_chunks * chunk_beats * SENDING_CYCLES + totals.n_tiles * TILE_CYCLES;
 	}
 	return on_host;
 }
@@ -260,7 +262,7 @@ cost_counting_apart(Plan *plan)
 							(double) plan->chunks->n_chunks;
 	plan->scoring_cycles = totals.scoring + totals.counting * plan->n_lanes / FPGA_GROUP_LANES;
 	plan->n_answers = totals.answers;
-	return (totals.counting + totals.own_counting) * plan->n_lanes * CROSSING_CYCLES;
+	return (totals.counting + totals.own_counting) * plan->n_lanes * CROSSING_CYCLES + totals.n_tiles * TILE_CYCLES;
 }
 
 /* Sets the plan's cycles and answers, and returns the cycles from its start to its end. */

@@ -201,7 +201,7 @@ take_apart(Dealer *dealer, Batch *batch, double run_cycles)
 	/* Counts must be back before they can be scored, so their runs are short from the start. */
 	if (counting_has_stretch(own->present))
 		batch->stretch = counting_take_stretch(
-			own->present, crew_share_of(plan->crew, 0, plan->counting_cycles) / 2);
+			own->present, crew_share_of(plan->crew, 0, plan->counting_cycles));
 	batch->ends_in_stretch = counts_ahead || batch->stretch.counting;
 	take_tiles(dealer, batch, run_cycles);
 
