@@ -53,8 +53,8 @@ grow_argument(const Run *run, int argument, Region *region, size_t n_beats, size
 
 	if (n_beats <= old.n_beats)
 		return;
-	*region =
-		open_argument(run->unit, argument, GREATER(n_beats, LESSER(n_beats * 5 / 4 + SPARE_BEATS, most_beats)));
+	*region = open_argument(run->unit, argument,
+							GREATER(n_beats, LESSER(n_beats * 5 / 4 + SPARE_BEATS, most_beats)));
 	XRT(RunSetArg, run->handle, argument, region->handle);
 	region_close(&old);
 }

@@ -113,7 +113,7 @@ load(const Assignment *assignment, Reply *reply)
 						  .table = assignment->table,
 						  .bitmaps = assignment->bitmaps,
 						  .on_card = arena_open(assignment->arena.job),
-.own.arena = assignment->arena};
+						  .own.arena = assignment->arena};
 	reply->limits.layers = fpga_layer_limits(scorer.crew, assignment->table);
 	reply->limits.takes_pairs = fpga_takes_pairs(&crews[CORE_KERNEL], assignment->table);
 }

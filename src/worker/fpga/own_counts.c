@@ -197,7 +197,8 @@ next_nodes(Counting *counting, double cycles)
 	double n_chunks = (double) plan->chunks->n_chunks;
 	size_t masking = 1 + plan->n_lanes * counting->head_size + counting->tail_size;
 	size_t enough = (size_t) fmax(cycles / n_chunks, (double) plan->chunks->chunk_beats);
-	Stretch stretch = {.counting = counting, .start = counting->asked.end, .end = counting->asked.end};
+	Stretch stretch = {
+		.counting = counting, .start = counting->asked.end, .end = counting->asked.end};
 
 	/* A short rest would take a pass over all rows of its own. */
 	enough = GREATER(enough, 2 * masking);

@@ -262,7 +262,8 @@ cost_counting_apart(Plan *plan)
 							(double) plan->chunks->n_chunks;
 	plan->scoring_cycles = totals.scoring + totals.counting * plan->n_lanes / FPGA_GROUP_LANES;
 	plan->n_answers = totals.answers;
-	return (totals.counting + totals.own_counting) * plan->n_lanes * CROSSING_CYCLES + totals.n_tiles * TILE_CYCLES;
+	return (totals.counting + totals.own_counting) * plan->n_lanes * CROSSING_CYCLES +
+		   totals.n_tiles * TILE_CYCLES;
 }
 
 /* Sets the plan's cycles and answers, and returns the cycles from its start to its end. */

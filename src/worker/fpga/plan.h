@@ -49,7 +49,7 @@ typedef struct Plan
 	int tail_size;
 	int n_head_priors; /* what a run needs for each size of head: a prior per sum or kind of tail */
 	size_t max_masking; /* instructions that give the lanes their masks */
-	int tail_cycles; /* the least that a tail takes */
+	int tail_cycles;    /* the least that a tail takes */
 	int cell_cycles;    /* what a cell is expected to take */
 
 	/* What all runs together will take, as far as can be told before. */

@@ -126,7 +126,8 @@ add_tile(const Dealer *dealer, Batch *batch, const Tile *tile, double run_cycles
 {
 	const Plan *plan = dealer->plan;
 	const int last = batch->n_stages - 1, divisor = find_divisor(plan, batch, tile);
-	const bool joins = last >= 0 && has_room_for(plan, &batch->stages[last], tile, batch->ends_in_stretch ? INFINITY : run_cycles);
+	const bool joins = last >= 0 && has_room_for(plan, &batch->stages[last], tile,
+												 batch->ends_in_stretch ? INFINITY : run_cycles);
 	RunStage stage = joins ? batch->stages[last] : new_stage(dealer, batch);
 	int n_rounds = stage.rows.is_sorted ? plan->n_states[stage.rows.n_columns] : 1;
 	double cycles = batch->cycles - (joins ? stage_cycles(plan, &stage) : 0);
@@ -200,12 +201,13 @@ take_apart(Dealer *dealer, Batch *batch, double run_cycles)
 
 	/* Counts must be back before they can be scored, so their runs are short from the start. */
 	if (counting_has_stretch(own->present))
-		batch->stretch = counting_take_stretch(
-			own->present, crew_share_of(plan->crew, 0, plan->counting_cycles));
+		batch->stretch = counting_take_stretch(own->present,
+											   crew_share_of(plan->crew, 0, plan->counting_cycles));
 	batch->ends_in_stretch = counts_ahead || batch->stretch.counting;
 	take_tiles(dealer, batch, run_cycles);
 
-	double idle_cycles = batch->n_stages > 0 ? batch->stages[batch->n_stages - 1].scoring_cycles : 0;
+	double idle_cycles =
+		batch->n_stages > 0 ? batch->stages[batch->n_stages - 1].scoring_cycles : 0;
 
 	if (counts_ahead && idle_cycles > (double) chunks_beats(plan->chunks) / 2)
 		batch->stretch = counting_take_stretch(own->ahead, idle_cycles);
@@ -309,7 +311,7 @@ write_scoring_stage(const Dealer *dealer, const Batch *batch, const RunStage *st
 		next = write_columns(plan, write_priors(plan, batch->divisors, batch->n_divisors, next));
 	next = write_passes(plan, batch, stage, next);
 	return dealer->own ? write_nodes(dealer, stage, next)
-							: write_instructions(dealer, stage, next, described);
+					   : write_instructions(dealer, stage, next, described);
 }
 
 static Beat *

@@ -13,7 +13,7 @@ typedef struct Dealer
 	Tries tries;
 	GatherStep *steps;
 	const OwnCounts *own; /* NULL unless the layer is counted apart */
-	size_t max_beats;   /* of a run's queries */
+	size_t max_beats;     /* of a run's queries */
 	size_t max_answers;
 	TileStart next;
 	double cycles_left;      /* of the plan's scoring */

@@ -4,31 +4,48 @@
  */
 #include "worker/fpga/survivors.h"
 
-/* Subsets that differ in their lowest member alone. Places and numbers are those with place 0. */
-typedef struct Siblings
+/* The subsets that differ only in their lowest pair, which have consecutive numbers. */
+typedef struct Block
 {
 	uint16_t places[MAX_LAYER_SIZE];
-	uint32_t number;
+	uint32_t first_number;
 	uint32_t other_cells;
 
-	/* For each member, the subset without it: its number, its bars, and its bar as the parents. */
+	/*
+	 * For each member, the subset without it, for the first pair: its number, its bars, and its bar
+	 * as the parents. Without a member of the pair, that is for the other one at place 0.
+	 */
 	uint32_t below[MAX_LAYER_SIZE];
 	const int32_t *bars[MAX_LAYER_SIZE];
 	const int32_t *parents[MAX_LAYER_SIZE];
-} Siblings;
+} Block;
 
-typedef bool (*Passes)(const LayerFilter *filter, int size, const Siblings *siblings, int place,
+typedef struct Pair
+{
+	size_t places[2];
+	size_t number;
+} Pair;
+
+typedef bool (*Passes)(const LayerFilter *filter, int size, const Block *block, Pair pair,
 					   uint32_t n_cells, const int64_t answer[2]);
 
-static ALWAYS_INLINE bool
-passes_plainly(const LayerFilter *filter, int size, const Siblings *siblings, int place,
-			   uint32_t n_cells, const int64_t answer[2])
+/* How far the subset without this member lies past the block's first. */
+static ALWAYS_INLINE size_t
+step_below(Pair pair, int absent)
 {
-	Siblings own = *siblings;
+	return absent < 2 ? pair.places[1 - absent] : pair.number;
+}
 
-	own.places[0] = (uint16_t) place;
-	for (int i = 1; i < size; i++)
-		own.below[i] += place;
+static ALWAYS_INLINE bool
+passes_plainly(const LayerFilter *filter, int size, const Block *block, Pair pair, uint32_t n_cells,
+			   const int64_t answer[2])
+{
+	Block own = *block;
+
+	own.places[0] = (uint16_t) pair.places[0];
+	own.places[1] = (uint16_t) pair.places[1];
+	for (int i = 0; i < size; i++)
+		own.below[i] += (uint32_t) step_below(pair, i);
 	return passes_filter(filter, size, own.places, own.below, n_cells, answer);
 }
 
@@ -38,8 +55,8 @@ _Static_assert(MAX_LAYER_SIZE == 8 && BARS_PER_BEAT == 8, "a vector has a lane f
 
 /* The same, for all children at once. */
 TARGET_AVX2 static ALWAYS_INLINE bool
-passes_avx2(const LayerFilter *filter, int size, const Siblings *siblings, int place,
-			uint32_t n_cells, const int64_t answer[2])
+passes_avx2(const LayerFilter *filter, int size, const Block *block, Pair pair, uint32_t n_cells,
+			const int64_t answer[2])
 {
 	const __m256i children = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
 	__m256i inherited = _mm256_set1_epi32(-HIGHEST_BAR), parents = inherited;
@@ -47,13 +64,13 @@ passes_avx2(const LayerFilter *filter, int size, const Siblings *siblings, int p
 #pragma GCC unroll 6
 	for (int absent = 0; absent < size; absent++)
 	{
-		size_t later = absent > 0 ? (size_t) place * filter->stride : 0;
-		int32_t parents_bar =
-			siblings->parents[absent][absent > 0 ? later : filter->value_for_child[place]];
+		size_t later = step_below(pair, absent) * filter->stride;
+		size_t value = absent < 2 ? filter->value_for_child[pair.places[absent]] : 0;
+		int32_t parents_bar = block->parents[absent][later + value];
 		__m256i is_absent = _mm256_cmpeq_epi32(children, _mm256_set1_epi32(absent));
 		__m256i is_above = _mm256_cmpgt_epi32(children, _mm256_set1_epi32(absent));
 		__m256i bars = _mm256_permutevar8x32_epi32(
-			_mm256_loadu_si256((const __m256i *) (siblings->bars[absent] + later)),
+			_mm256_loadu_si256((const __m256i *) (block->bars[absent] + later)),
 			_mm256_add_epi32(children, is_above));
 
 		inherited = _mm256_max_epi32(inherited, _mm256_blendv_epi8(bars, inherited, is_absent));
@@ -68,35 +85,36 @@ passes_avx2(const LayerFilter *filter, int size, const Siblings *siblings, int p
 
 #endif
 
-static ALWAYS_INLINE Siblings
-siblings_of(const Plan *plan, const Numbering *numbering, const uint16_t *places, int size)
+static ALWAYS_INLINE Block
+block_of(const Plan *plan, const Numbering *numbering, const uint16_t *places, int size)
 {
 	const LayerFilter *filter = &plan->query->filter;
-	Siblings siblings = {.other_cells = 1};
+	Block block = {.other_cells = 1};
 
 	/* Without one member, those above it move down a position. */
 #pragma GCC unroll 6
-	for (int i = 1; i < size; i++)
+	for (int i = 2; i < size; i++)
 	{
-		siblings.places[i] = places[i];
-		siblings.below[0] += numbering->parts[places[i]][i - 1];
-		siblings.other_cells *= plan->n_states[places[i]];
+		block.places[i] = places[i];
+		block.below[0] += numbering->parts[places[i]][i - 1];
+		block.other_cells *= plan->n_states[places[i]];
 	}
+	block.below[1] = block.below[0];
 #pragma GCC unroll 6
-	for (uint32_t i = 1, above = siblings.below[0]; i < (uint32_t) size; i++)
+	for (uint32_t i = 2, above = block.below[0]; i < (uint32_t) size; i++)
 	{
 		above -= numbering->parts[places[i]][i - 1];
-		siblings.below[i] = siblings.number + above;
-		siblings.number += numbering->parts[places[i]][i];
+		block.below[i] = block.first_number + above;
+		block.first_number += numbering->parts[places[i]][i];
 	}
 #pragma GCC unroll 6
 	for (int i = 0; i < size; i++)
 	{
-		siblings.bars[i] = filter->bars + (size_t) siblings.below[i] * filter->stride;
-		siblings.parents[i] =
-			siblings.bars[i] + size - 1 + (i > 0 ? filter->value_for_child[places[i]] : 0);
+		block.bars[i] = filter->bars + (size_t) block.below[i] * filter->stride;
+		block.parents[i] =
+			block.bars[i] + size - 1 + (i < 2 ? 0 : filter->value_for_child[places[i]]);
 	}
-	return siblings;
+	return block;
 }
 
 static ALWAYS_INLINE void
@@ -106,26 +124,39 @@ filter_head(const Plan *plan, const Numbering *numbering, HeadAnswers of_head, i
 	LayerQuery *query = plan->query;
 	const LayerFilter filter = query->filter;
 	const int tail_size = plan->tail_size;
-	const size_t step = 2 * of_head.spacing;
-	const int64_t *answer = of_head.answers,
-				  *end = answer + step * count_tails(plan, of_head.tails);
+	const int64_t *answer = of_head.answers;
 	uint16_t places[MAX_LAYER_SIZE] = {0};
 
 	for (int i = 0; i < size; i++)
 		places[i] = (uint16_t) (i < tail_size ? i : of_head.head->places[i - tail_size]);
 	places[tail_size - 1] = (uint16_t) of_head.tails.first;
-	for (; answer < end; next_subset(places, tail_size))
+	for (size_t n_left = count_tails(plan, of_head.tails); n_left > 0;)
 	{
-		const Siblings siblings = siblings_of(plan, numbering, places, size);
-		const int end_place = tail_size > 1 ? places[1] : of_head.tails.end;
+		const Block block = block_of(plan, numbering, places, size);
+		Pair pair = {.places = {places[0], places[1]},
+					 .number = numbering->parts[places[1]][1] + places[0]};
+		const size_t end = LESSER(numbering->parts[places[2]][1], pair.number + n_left);
 
-		for (int place = places[0]; place < end_place; place++, answer += step)
-			if (passes(&filter, size, &siblings, place,
-					   siblings.other_cells * plan->n_states[place], answer) &&
+		for (n_left -= end - pair.number; pair.number < end; pair.number++)
+		{
+			uint32_t n_cells =
+				block.other_cells * plan->n_states[pair.places[0]] * plan->n_states[pair.places[1]];
+
+			if (passes(&filter, size, &block, pair, n_cells, answer) &&
 				query->n_survivors++ < query->max_survivors)
-				query->survivors[query->n_survivors - 1] =
-					(Survivor){.number = siblings.number + place, .answer = {answer[0], answer[1]}};
-		places[0] = (uint16_t) (end_place - 1);
+				query->survivors[query->n_survivors - 1] = (Survivor){
+					.number = block.first_number + pair.number, .answer = {answer[0], answer[1]}};
+			answer += 2 * of_head.spacing;
+
+			/* Without a branch, which could not be foreseen. */
+			size_t carries = ++pair.places[0] == pair.places[1];
+
+			pair.places[0] &= carries - 1;
+			pair.places[1] += carries;
+		}
+		places[0] = (uint16_t) (places[2] - 2);
+		places[1] = (uint16_t) (places[2] - 1);
+		next_subset(places, size);
 	}
 }
 
