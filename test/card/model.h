@@ -110,6 +110,7 @@ class ModelledScorer : public ComputeUnit
 		is_last_round = is_last;
 		n_summed = 0;
 		note_use("rounds", !is_last);
+		note_use("counts_while_scoring", n_passes == 0 && !answers.empty());
 		note_use("sent_counts", n_passes == 0);
 		if (n_passes == 0)
 			send_counts();
@@ -200,12 +201,12 @@ class ModelledScorer : public ComputeUnit
 	}
 
 	/* The writer sends whole bursts, one after the other. A full queue holds the kernel up. */
-	void answer(Beat beat)
+	void answer(Beat beat, double path_cycles)
 	{
 		answers.push_back(beat);
 		if (answers.size() % FPGA_BURST_BEATS != 0)
 			return;
-		written = std::max(written, now) + FPGA_BURST_BEATS * CYCLES_PER_ANSWER;
+		written = std::max(written, now + path_cycles) + FPGA_BURST_BEATS * CYCLES_PER_ANSWER;
 		now = std::max(now, written - WRITER_QUEUE * CYCLES_PER_ANSWER);
 	}
 
@@ -217,7 +218,7 @@ class ModelledScorer : public ComputeUnit
 				Beat beat;
 
 				memcpy(&beat, &nodes[at], sizeof(beat));
-				answer(beat);
+				answer(beat, 0);
 			}
 	}
 
@@ -296,7 +297,8 @@ class ModelledScorer : public ComputeUnit
 		all_terms += total;
 		all_occupied += n_occupied;
 		if (is_last_round)
-			answer((Beat) all_terms << SUM_TERMS_LOW | (Beat) all_occupied << SUM_OCCUPIED_LOW);
+			answer((Beat) all_terms << SUM_TERMS_LOW | (Beat) all_occupied << SUM_OCCUPIED_LOW,
+				   TERM_PATH_CYCLES);
 	}
 
 	double tail_cycles(uint64_t ends) const

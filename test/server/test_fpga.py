@@ -237,7 +237,7 @@ def test_devices_say_that_they_are_simulated(db):
 @pytest.mark.parametrize("device, cards", [("", [0, 1]), ("1", [1])])
 def test_work_spreads_over_all_units_and_cards(db, card, device, cards):
     db.set(device=device)
-    local_scores(db, all_on_card, generated(200, *[2] * 12), "bic", 3)
+    local_scores(db, all_on_card, generated(200, *[2] * 16), "k2", 3)
     all_on_card(db, f"SELECT rough_core(t) FROM ({generated(2000, 'i % 9', 'i % 9', *[9] * 5)}) t")
     runs = card.runs()
     assert {number for number, _ in runs} == set(cards)
@@ -266,12 +266,12 @@ def test_long_tails(db, card, score, columns, n_parents):
 
 SKEWED, WEIGHT = "least(i % 7, 2)", "1 + (i % 11 = 0)::int * 6"
 WAYS = {
-    "sorted rows": ("k2", 3600, [3] * 14, 4, "1", {"rounds"}),
+    "sorted rows": ("k2", 5000, [4] * 13, 3, "1", {"rounds"}),
     "sorted, split": ("k2", 6000, [5] * 15, 3, "1", {"rounds", "split_tails"}),
     "sorted, many priors": ("bdeu", 6000, [4] * 3 + [5] * 8, 3, "1", {"rounds"}),
     "sorted, weighted": ("bic", 9000, [SKEWED] + [5] * 11, 3, WEIGHT, {"rounds"}),
     "split tails": ("bdeu", 1000, [2] * 22, 4, "1", {"split_tails"}),
-    "apart": ("k2", 30000, [2] * 16, 4, "1", {"sent_counts", "later_rows"}),
+    "apart": ("k2", 30000, [2] * 16, 4, "1", {"counts_while_scoring", "later_rows"}),
     "apart, split": ("bic", 30000, [2] * 19, 4, WEIGHT, {"sent_counts", "split_tails"})}
 
 
