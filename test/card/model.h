@@ -35,6 +35,7 @@ class ModelledScorer : public ComputeUnit
 			   registers.size() * 4 - FPGA_FIRST_ARGUMENT);
 		answers.clear();
 		used.clear();
+		counted_depth = scored_depth = 0;
 		now = written = 0;
 		work();
 		answers.push_back(receipt());
@@ -110,7 +111,7 @@ class ModelledScorer : public ComputeUnit
 		is_last_round = is_last;
 		n_summed = 0;
 		note_use("rounds", !is_last);
-		note_use("counts_while_scoring", n_passes == 0 && !answers.empty());
+		note_use("counts_ahead", n_passes == 0 && scored_depth > 0 && counted_depth > scored_depth);
 		note_use("sent_counts", n_passes == 0);
 		if (n_passes == 0)
 			send_counts();
@@ -195,6 +196,7 @@ class ModelledScorer : public ComputeUnit
 
 			uint32_t *counts = counts_of(node++);
 
+			counted_depth = std::max(counted_depth, depth);
 			for (size_t lane = 0; lane < n_lanes; lane++)
 				counts[lane] += count_common(mask, held[lane]) << FIELD(HEADER_POWER, header);
 		}
@@ -316,6 +318,7 @@ class ModelledScorer : public ComputeUnit
 	{
 		size_t size = FIELD(PASS_TAIL, pass), places[FPGA_MAX_TAIL];
 
+		scored_depth = size;
 		std::iota(places, places + size, 0);
 		places[size - 1] = FIELD(PASS_FIRST_TOP, pass);
 		note_use("split_tails", size > 1 && places[size - 1] >= size);
@@ -369,6 +372,7 @@ class ModelledScorer : public ComputeUnit
 		kept; /* terms and occupied cells, of the rounds so far */
 	size_t n_summed = 0;
 	std::set<std::string> used;
+	size_t counted_depth = 0, scored_depth = 0; /* of the tries */
 	bool is_last_round = false;
 
 	/* The cycles up to which the counter, the finisher, the fill and the writer are busy. */

@@ -271,7 +271,7 @@ WAYS = {
     "sorted, many priors": ("bdeu", 6000, [4] * 3 + [5] * 8, 3, "1", {"rounds"}),
     "sorted, weighted": ("bic", 9000, [SKEWED] + [5] * 11, 3, WEIGHT, {"rounds"}),
     "split tails": ("bdeu", 1000, [2] * 22, 4, "1", {"split_tails"}),
-    "apart": ("k2", 30000, [2] * 16, 4, "1", {"counts_while_scoring", "later_rows"}),
+    "apart, ahead": ("k2", 60000, [2] * 16, 5, "1", {"counts_ahead", "later_rows"}),
     "apart, split": ("bic", 30000, [2] * 19, 4, WEIGHT, {"sent_counts", "split_tails"})}
 
 
