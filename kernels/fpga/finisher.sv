@@ -103,7 +103,8 @@ module finisher #(
 		is_crowded <= level >= DEPTH / 2;
 		has_popped <= pops || (has_popped && !ends_cell);
 		if (goes && is_large) turn <= turn + 1;
-		if (ends_cell && is_tails_last) to_wait <= {(popped_ends & EVEN_LANES) != 0, {$clog2(LANES) - 1{1'b1}}};
+		if (ends_cell && is_tails_last)
+			to_wait <= {(popped_ends & EVEN_LANES) != 0, {$clog2(LANES) - 1{1'b1}}};
 		else if (to_wait != 0) to_wait <= to_wait - 1;
 		if (is_idle) {head, tail, level, has_popped, turn, to_wait} <= 0;
 	end
@@ -119,7 +120,8 @@ module finisher #(
 		first_term <= is_filling ? filled : TERM_BITS'(popped_prior) << term_bits;
 		cell_counts <= popped_counts;
 		for (int l = 0; l < LANES; l += `GROUP_LANES)
-			if (is_filling) cell_counts[l*`COUNT_BITS+:`COUNT_BITS] <= `COUNT_BITS'({filled & small_mask});
+			if (is_filling)
+				cell_counts[l*`COUNT_BITS+:`COUNT_BITS] <= `COUNT_BITS'({filled & small_mask});
 
 		prior_valid <= loads && load_target == `TO_PRIORS;
 		prior_address <= load_address[$clog2(`PRIORS*`PRIOR_BEATS)-1:0];

@@ -73,12 +73,14 @@ module lister #(
 			ADD_PRIORS: state <= OFFER;
 			default:
 			if (takes && can_rise != 0) state <= READ_COLUMNS;
-			else if (takes) {state, pass_number} <= {is_last_pass ? IDLE : READ_PASS, pass_number + 1'b1};
+			else if (takes)
+				{state, pass_number} <= {is_last_pass ? IDLE : READ_PASS, pass_number + 1'b1};
 		endcase
 		if (ends_tail) is_listing <= 0;
 		if (takes) begin
 			{is_listing, is_last_tail} <= {1'b1, is_last_pass && can_rise == 0};
-			{root, top_root, ends} <= {pass[`PASS_ROOT], pass[`PASS_TOP_ROOT], LANES'(pass[`PASS_ENDS])};
+			{root, top_root} <= {pass[`PASS_ROOT], pass[`PASS_TOP_ROOT]};
+			ends <= LANES'(pass[`PASS_ENDS]);
 			prior <= pass[`PASS_FIRST_PRIOR] + next_prior;
 		end
 		if (reset) {state, is_listing} <= {IDLE, 1'b0};
@@ -132,7 +134,8 @@ module lister #(
 			// The lowest place that can rise does, and those below it begin again.
 			can_rise[p] <= is_used[p] && place + 1'b1 != bound;
 			if (takes && (can_rise & BELOW) == 0) place <= can_rise[p] ? place + 1'b1 : PLANE_BITS'(p);
-			if (state == BEGIN_PASS) place <= pass[`PASS_TAIL] == p + 1 ? pass[`PASS_FIRST_TOP] : PLANE_BITS'(p);
+			if (state == BEGIN_PASS)
+				place <= pass[`PASS_TAIL] == p + 1 ? pass[`PASS_FIRST_TOP] : PLANE_BITS'(p);
 
 			if (takes) begin
 				{first_plane, plane} <= {2{column[`COLUMN_FIRST_PLANE]}};

@@ -97,8 +97,7 @@ lone_run_cycles(const Plan *plan, Tails tails)
 	double loading = (double) plan->chunks->chunk_beats;
 
 	if (plan->method == COUNTED_APART)
-		return scoring_cycles(plan, tails) +
-			   (double) nodes_of(plan, tails) * plan->n_lanes / FPGA_GROUP_LANES;
+		return scoring_cycles(plan, tails) + (double) (nodes_of(plan, tails) * n_groups(plan));
 	return scoring_cycles(plan, tails) * most_rounds(plan) +
 		   fmax(counting_cycles(plan, tails), loading) * most_chunks(plan);
 }
@@ -260,7 +259,7 @@ cost_counting_apart(Plan *plan)
 
 	plan->counting_cycles = fmax(totals.own_counting, (double) plan->chunks->chunk_beats) *
 							(double) plan->chunks->n_chunks;
-	plan->scoring_cycles = totals.scoring + totals.counting * plan->n_lanes / FPGA_GROUP_LANES;
+	plan->scoring_cycles = totals.scoring + totals.counting * (double) n_groups(plan);
 	plan->n_answers = totals.answers;
 	return (totals.counting + totals.own_counting) * plan->n_lanes * CROSSING_CYCLES +
 		   totals.n_tiles * TILE_CYCLES;

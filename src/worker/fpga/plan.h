@@ -81,6 +81,13 @@ extern double most_chunks(const Plan *plan);
 /* The columns up to this place have so many different numbers of states, less one. */
 extern int kind_of_place(const Plan *plan, int place);
 
+/* Each group of lanes takes a beat for a node. */
+static inline size_t
+n_groups(const Plan *plan)
+{
+	return plan->n_lanes / FPGA_GROUP_LANES;
+}
+
 /* The nodes on one side of the kernel's store, and the instructions that it holds. */
 static inline size_t
 node_capacity(const Plan *plan)

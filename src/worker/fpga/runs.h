@@ -1,4 +1,4 @@
-/* Deals a layer's tiles out to the stages of runs, and writes the runs' queries. */
+/* Deals a layer's tiles out to the stages of runs. */
 #ifndef FPGAML_FPGA_RUNS_H
 #define FPGAML_FPGA_RUNS_H
 
@@ -52,8 +52,10 @@ extern bool dealer_begin(Dealer *dealer);
 /* Returns false if nothing can be done until counts come back. */
 extern bool take_batch(Dealer *dealer, Batch *batch);
 
-/* Returns how many beats it took. */
-extern size_t write_batch(const Dealer *dealer, const Batch *batch, Beat *queries,
-						  ScoreNumbers *numbers);
+/* The place of the tile's divisor among the batch's, which is their count if it is new. */
+extern int find_divisor(const Plan *plan, const Batch *batch, const Tile *tile);
+
+/* Whether this stage of the batch, which begins with this head, is the first on its sorted rows. */
+extern bool needs_own_rows(const Plan *plan, const Batch *batch, int stage, const Cell *head);
 
 #endif

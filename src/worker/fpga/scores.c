@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "worker/fpga/runs.h"
+#include "worker/fpga/stages.h"
 #include "worker/fpga/sums.h"
 
 typedef struct Scoring

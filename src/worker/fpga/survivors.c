@@ -1,6 +1,6 @@
 /*
  * The filter runs here, while the card scores the next tiles. It reads the bars of all the smaller
- * subsets. Sending those to each unit would cost the host as much as the test does.
+ * subsets, for which the chip has no memory left. See docs/fpga.md.
  */
 #include "worker/fpga/survivors.h"
 

@@ -110,8 +110,7 @@ parts_wanted(const Plan *plan, Tails tails)
 	double n_answers =
 		(double) (count_tails(plan, tails) * most_tile_heads(plan)) * plan->query->terms.n_sums;
 	bool is_apart = plan->method == COUNTED_APART;
-	double n_sent =
-		is_apart ? (double) top_nodes(plan, tails) * plan->n_lanes / FPGA_GROUP_LANES : 0;
+	double n_sent = is_apart ? (double) (top_nodes(plan, tails) * n_groups(plan)) : 0;
 	double usual_cycles = crew_share_of(plan->crew, 0, plan->scoring_cycles) / STAGES_PER_RUN;
 	double least_nodes = fmax(NODES_PER_MARGIN * plan->n_nodes[plan->tail_size - 1][tails.end],
 							  is_apart ? 0 : (double) plan->chunks->chunk_beats);
