@@ -278,23 +278,13 @@ mover_move(Mover *mover, int variable, int position)
 	enqueue_changed(mover, variable, chosen_before);
 }
 
-/* A random bonus, whose mean is about the temperature and whose tail is exponential. */
-static inline int64_t
-draw_bonus(Mover *mover, int64_t temperature)
-{
-	uint64_t word = mix_bits(mover->random += GOLDEN_RATIO);
-
-	return (temperature >> 8) * (lowest_bit(word | BIT(20)) * 256 + (int64_t) (word >> 56));
-}
-
-/* The variable's best position, once each has had a random bonus if the temperature is above 0. */
-static ALWAYS_INLINE int
-best_position(Mover *mover, int variable, int64_t temperature)
+static int
+best_position(Mover *mover, int variable)
 {
 	const Arrangement *now = &mover->now;
 	const Link *links = links_of(mover, variable);
 	int n = mover->n_variables, best = now->places[variable].position;
-	int64_t best_change = temperature > 0 ? draw_bonus(mover, temperature) : 0;
+	int64_t best_change = 0;
 
 	for (int step = -1; step <= 1; step += 2)
 	{
@@ -315,12 +305,9 @@ best_position(Mover *mover, int variable, int64_t temperature)
 
 			change += toggle_slot(mover, variable, link.own_slot, &place) +
 					  toggle_slot(mover, other, link.other_slot, &passed);
-
-			int64_t judged = change + (temperature > 0 ? draw_bonus(mover, temperature) : 0);
-
-			if (judged > best_change)
+			if (change > best_change)
 			{
-				best_change = judged;
+				best_change = change;
 				best = at;
 			}
 		}
@@ -341,15 +328,9 @@ mover_climb(Mover *mover)
 		int variable = *drawn;
 
 		*drawn = mover->queue[--mover->n_queued];
-		mover_move(mover, variable, best_position(mover, variable, 0));
+		mover_move(mover, variable, best_position(mover, variable));
 		mover->is_queued[variable] = false;
 	}
-}
-
-void
-mover_resample(Mover *mover, int variable, int64_t temperature)
-{
-	mover_move(mover, variable, best_position(mover, variable, temperature));
 }
 
 /* A parent from one of the variable's choices, mostly a good one; any variable if it has none. */

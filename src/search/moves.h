@@ -69,7 +69,4 @@ extern void mover_climb(Mover *mover);
 /* Throws this variable and a few of its relatives to random places. */
 extern void mover_shake(Mover *mover, int variable);
 
-/* Moves the variable to a random place, the likelier the more that gains against `temperature`. */
-extern void mover_resample(Mover *mover, int variable, int64_t temperature);
-
 #endif
