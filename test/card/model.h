@@ -5,9 +5,10 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
-#include <unordered_map>
+#include <tuple>
 
 #include "count/fixed.h"
 
@@ -270,7 +271,7 @@ class ModelledScorer : public ComputeUnit
 	void add_terms(Beat prior, uint64_t ends)
 	{
 		std::vector<int64_t> &terms =
-			known_terms[FIELD(PRIOR_VALUE, prior) * 64 + given.numbers.scale];
+			known_terms[{FIELD(PRIOR_VALUE, prior), given.numbers.scale, given.numbers.is_entropy}];
 		uint64_t total = 0, n_occupied = 0;
 
 		for (size_t lane = 0; lane < n_lanes; lane++)
@@ -357,7 +358,7 @@ class ModelledScorer : public ComputeUnit
 	unsigned bank;
 	uint64_t sizes[FPGA_MAX_SIZES];
 	size_t n_lanes, n_words;
-	std::unordered_map<uint64_t, std::vector<int64_t>> known_terms;
+	std::map<std::tuple<uint64_t, uint32_t, uint32_t>, std::vector<int64_t>> known_terms;
 
 	/* The run in hand. */
 	struct

@@ -212,6 +212,16 @@ def test_engine_against_brute_force(card, tmp_path, name, percent):
     assert cards.runs()
 
 
+def test_engine_on_the_model_of_a_wider_kernel(card, tmp_path):
+    """The model is quick enough for all rounds, which try the host's plans on many more shapes."""
+    cards = own_cards(card, tmp_path)
+    (tmp_path / "state/sizes").write_text("1 16 2 1024")
+    cards.behave("modelled")
+    check(build("plain"), "listing_", percent=100, FPGAML_DEVICE="", XILINX_XRT=str(tmp_path),
+          FPGAML_XCLBIN=str(card.xclbin))
+    assert cards.runs()
+
+
 @pytest.mark.parametrize("score", ["k2", "bdeu"])
 def test_many_priors(db, score):
     """K2 has one for each number of states, and BDeu for each size of count table."""
