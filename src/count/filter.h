@@ -112,8 +112,8 @@ may_pass(const LayerFilter *filter, int size, const uint16_t *places, const uint
 }
 
 /*
- * Whether some family of a subset may beat its own subsets. A device must keep those that pass this
- * test, and may keep any others.
+ * Whether some family of a subset may beat its own subsets. A device keeps just those that pass
+ * this test. The CPU's screen may keep others too.
  */
 static ALWAYS_INLINE bool
 passes_filter(const LayerFilter *filter, int size, const uint16_t *places, const uint32_t *below,

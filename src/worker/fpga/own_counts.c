@@ -76,7 +76,7 @@ counting_open(OwnCounts *own, const Plan *plan, int size)
 					   .own = own,
 					   .head_size = head_size,
 					   .tail_size = size - head_size,
-					   .trie = list_trie(arena, plan, size - head_size, most_below(plan)),
+					   .trie = list_trie(arena, plan, size - head_size),
 					   .cells = NEW_UNZEROED(arena, Cell, trie_nodes(plan, head_size, n_columns))};
 
 	for (int depth = 0; depth <= size; depth++)

@@ -168,8 +168,8 @@ most_tile_heads(const Plan *plan)
 	return divide_up(plan->n_lanes - 1, n_cells) + 1;
 }
 
-/* Steps to the next subset in colexicographic order. Returns the highest member that changed. */
-static inline int
+/* Steps to the next subset in colexicographic order. */
+static inline void
 next_subset(uint16_t *members, int size)
 {
 	int i = 0;
@@ -177,7 +177,6 @@ next_subset(uint16_t *members, int size)
 	for (; i + 1 < size && members[i] + 1 == members[i + 1]; i++)
 		members[i] = (uint16_t) i;
 	members[i]++;
-	return i;
 }
 
 #endif

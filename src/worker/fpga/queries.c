@@ -32,8 +32,9 @@ walk_node(const Plan *plan, int plane, int depth, int n_levels, int n_below, Ins
 }
 
 Instruction *
-list_trie(Arena arena, const Plan *plan, int n_levels, int n_columns)
+list_trie(Arena arena, const Plan *plan, int n_levels)
 {
+	int n_columns = most_below(plan);
 	Instruction *trie = NEW_UNZEROED(arena, Instruction, trie_nodes(plan, n_levels, n_columns));
 
 	if (trie)
@@ -44,8 +45,8 @@ list_trie(Arena arena, const Plan *plan, int n_levels, int n_columns)
 bool
 list_tries(Arena arena, const Plan *plan, Tries *tries)
 {
-	*tries = (Tries){.whole = list_trie(arena, plan, plan->tail_size, most_below(plan)),
-					 .lower = list_trie(arena, plan, plan->tail_size - 1, most_below(plan))};
+	*tries = (Tries){.whole = list_trie(arena, plan, plan->tail_size),
+					 .lower = list_trie(arena, plan, plan->tail_size - 1)};
 	return job_ok(arena.job);
 }
 

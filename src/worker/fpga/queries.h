@@ -15,8 +15,8 @@ typedef struct Tries
 	Instruction *lower;
 } Tries;
 
-/* For a trie of the first columns. NULL if the job fails. */
-extern Instruction *list_trie(Arena arena, const Plan *plan, int n_levels, int n_columns);
+/* For a trie of all columns that a tail can have. NULL if the job fails. */
+extern Instruction *list_trie(Arena arena, const Plan *plan, int n_levels);
 extern bool list_tries(Arena arena, const Plan *plan, Tries *tries);
 
 /* Those that give the lanes the rows of these cells, and the other lanes none. */

@@ -10,7 +10,7 @@
 typedef struct Dealer
 {
 	const Plan *plan;
-	Tries tries;
+	Tries tries; /* unless the layer is counted apart */
 	GatherStep *steps;
 	const OwnCounts *own; /* NULL unless the layer is counted apart */
 	size_t max_beats;     /* of a run's queries */

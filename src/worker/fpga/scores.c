@@ -118,10 +118,12 @@ open_scoring(Arena arena, FpgaScorer *scorer, LayerQuery *query, Scoring *scorin
 	plan->chunks = &scorer->chunks;
 	plan->crew = scorer->crew;
 	*dealer = (Dealer){.plan = plan, .steps = scorer->steps};
-	if (!plan_layer(plan, memory_left(arena.job) / 2) || !list_tries(arena, plan, &dealer->tries) ||
+	if (!plan_layer(plan, memory_left(arena.job) / 2) ||
 		!sums_open(arena, scorer->table, plan, &scoring->sums))
 		return false;
-	if (plan->method == COUNTED_APART && own_counts_begin_layer(&scorer->own, plan))
+	if (plan->method != COUNTED_APART)
+		list_tries(arena, plan, &dealer->tries);
+	else if (own_counts_begin_layer(&scorer->own, plan))
 		dealer->own = &scorer->own;
 	if (!job_ok(arena.job) || !dealer_begin(dealer))
 		return false;
